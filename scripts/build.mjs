@@ -1,0 +1,11 @@
+// Compiles src/ into a fresh dist/. Run through npm, which puts tsc on PATH.
+import { spawnSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+
+function compile(project) {
+  const { status } = spawnSync(`tsc --project ${project}`, { shell: true, stdio: 'inherit' });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+rmSync('dist', { recursive: true, force: true });
+compile('.');

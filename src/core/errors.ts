@@ -1,0 +1,59 @@
+import type { Rule, RuleKind } from '../rules/types.js';
+import type { BlockDetails, BlockKind } from './block.js';
+
+/** A call was refused. It carries no stack trace, because refusing is the hot path under overload. */
+export class BlockedError extends Error implements BlockDetails {
+  override readonly name: 'BlockedError';
+  readonly code: 'SENTINEL_BLOCKED';
+  readonly kind: BlockKind;
+  readonly reason: string;
+  readonly resource: string;
+  readonly rule: Rule | undefined;
+  readonly retryAfterMs: number | undefined;
+
+  /** Turns a `Block` from `tryEntry` into an error to throw. */
+  constructor(block: BlockDetails) {
+    const { message } = block;
+    const stackTraceLimit = Error.stackTraceLimit;
+    // Reflect.set does not throw where the intrinsics are frozen.
+    Reflect.set(Error, 'stackTraceLimit', 0);
+    super(message);
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    this.name = 'BlockedError';
+    this.code = 'SENTINEL_BLOCKED';
+    this.kind = block.kind;
+    this.reason = block.reason;
+    this.resource = block.resource;
+    this.rule = block.rule;
+    this.retryAfterMs = block.retryAfterMs;
+  }
+}
+
+/** One thing wrong with a set of rules. */
+export interface RuleProblem {
+  readonly kind?: RuleKind;
+  /** The rule's place in its list, from 0. */
+  readonly index?: number;
+  readonly field?: string;
+  /** The line in the text, from 1. */
+  readonly line?: number;
+  /** The whole problem in words, its place included. */
+  readonly message: string;
+}
+
+const MAX_LISTED_PROBLEMS = 100;
+
+/** Rules were refused, and the rules in force did not change. */
+export class RuleError extends Error {
+  override readonly name = 'RuleError';
+  readonly code = 'SENTINEL_INVALID_RULES';
+  /** Every problem. The message lists the first hundred. */
+  readonly problems: readonly RuleProblem[];
+
+  constructor(problems: readonly RuleProblem[]) {
+    const lines = problems.slice(0, MAX_LISTED_PROBLEMS).map(({ message }) => message);
+    if (problems.length > lines.length) lines.push(`and ${problems.length - lines.length} more`);
+    super(problems.length === 1 ? lines[0] : `${problems.length} problems in the rules:\n  ${lines.join('\n  ')}`);
+    this.problems = problems;
+  }
+}

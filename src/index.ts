@@ -1,0 +1,1 @@
+export { BlockedError, RuleError, type RuleProblem } from './core/errors.js';
