@@ -1,6 +1,6 @@
 // Compiles src/ into a fresh dist/. Run through npm, which puts tsc on PATH.
 import { spawnSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { chmodSync, rmSync } from 'node:fs';
 
 function compile(project) {
   const { status } = spawnSync(`tsc --project ${project}`, { shell: true, stdio: 'inherit' });
@@ -9,3 +9,4 @@ function compile(project) {
 
 rmSync('dist', { recursive: true, force: true });
 compile('.');
+chmodSync('dist/cli/main.js', 0o755);
