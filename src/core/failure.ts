@@ -1,0 +1,46 @@
+/** Reads whatever was thrown, in the shapes that Node and the common HTTP clients give their errors. */
+
+const MAX_CAUSES = 16;
+const TRANSIENT_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}
+
+/** The failure, then what it wraps through `cause` and an AggregateError's `errors`, outermost first. */
+export function causesOf(failure: unknown): unknown[] {
+  const causes = [failure];
+  for (let index = 0; index < causes.length && causes.length < MAX_CAUSES; index++) {
+    const wrapper = causes[index];
+    if (!isObject(wrapper)) continue;
+    if (wrapper.cause !== undefined) causes.push(wrapper.cause);
+    if (Array.isArray(wrapper.errors)) causes.push(...(wrapper.errors as unknown[]).slice(0, MAX_CAUSES));
+  }
+  return causes;
+}
+
+/** The HTTP status of a response, or of an error that stands for one. */
+export function statusOf(failure: unknown): number | undefined {
+  if (!isObject(failure)) return undefined;
+  const response = isObject(failure.response) ? failure.response : {};
+  return [failure.status, failure.statusCode, response.status, response.statusCode].find(
+    (status): status is number => typeof status === 'number' && status >= 100 && status < 600,
+  );
+}
+
+/** Whether a status says that the same request may succeed later. */
+export function isTransientStatus(status: number): boolean {
+  return TRANSIENT_STATUSES.has(status);
+}
+
+/** A header of a response, or of an error that stands for one. `name` is in lower case. */
+export function headerOf(failure: unknown, name: string): string | undefined {
+  if (!isObject(failure)) return undefined;
+  const headers = (isObject(failure.response) ? failure.response.headers : undefined) ?? failure.headers;
+  if (!isObject(headers)) return undefined;
+  const value: unknown =
+    typeof headers.get === 'function'
+      ? headers.get(name)
+      : Object.entries(headers).find(([key]) => key.toLowerCase() === name)?.[1];
+  return typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;
+}
