@@ -19,8 +19,8 @@ interface TrialRule {
 
 /** How a `clusterMode` rule is shared. */
 export interface ClusterConfig {
-  /** Marks a rule written for Sentinel, which takes Sentinel's defaults and falls back as Sentinel does. */
-  readonly flowId?: number;
+  /** Marks a rule written for Sentinel, which takes its defaults and falls back as it does. Text past 2^53. */
+  readonly flowId?: number | string;
   /** 0: `count` for each live process. 1: `count` for the whole fleet. */
   readonly thresholdType: 0 | 1;
   /** With `flowId` and no `onFailure`: while Redis is away, true checks `count` locally and false admits. */
