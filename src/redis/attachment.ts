@@ -1,0 +1,78 @@
+import type { Fleet, FleetMember } from '../core/coordinator.js';
+import type { Connection } from './connection.js';
+import type { FleetStore } from './fleet-store.js';
+import { Membership } from './membership.js';
+import { RuleFollower } from './rule-follower.js';
+import type { RuleStore } from './rule-store.js';
+import { RulesCopy } from './rules-copy.js';
+import { Subscriber } from './subscriber.js';
+import { setDeadline } from './timers.js';
+
+export interface AttachmentOptions {
+  readonly connection: Connection;
+  readonly ruleStore: RuleStore;
+  readonly fleetStore: FleetStore;
+  readonly expectedProcesses: number;
+  readonly rulesCopyPath: string | undefined;
+}
+
+/** Everything that a coordinator does only for an engine. */
+export class Attachment implements Fleet {
+  readonly #connection: Connection;
+  readonly #membership: Membership;
+  readonly #follower: RuleFollower;
+  readonly #subscriber: Subscriber;
+  readonly #started: Promise<unknown>;
+  #stopWaiting: () => void = () => {};
+  #ready: Promise<void> | undefined;
+
+  constructor(member: FleetMember, options: AttachmentOptions) {
+    const { connection, ruleStore, fleetStore, expectedProcesses, rulesCopyPath } = options;
+    const { reporter } = member;
+    const copy = rulesCopyPath === undefined ? undefined : new RulesCopy(rulesCopyPath, ruleStore.channel, reporter);
+    const membership = new Membership(connection, fleetStore, member, expectedProcesses, () => ruleStore.held?.version);
+    const follower = new RuleFollower(ruleStore, member, copy, () => membership.reportSoon());
+    this.#connection = connection;
+    this.#membership = membership;
+    this.#follower = follower;
+    this.#subscriber = new Subscriber(connection, {
+      createClient: () => connection.createNodeClient(),
+      channels: [ruleStore.channel, fleetStore.channel],
+      onMessage: (channel, message) => {
+        if (channel === ruleStore.channel) follower.poll();
+        else membership.raiseCount(Number(message));
+      },
+      onSubscribed: () => follower.poll(),
+    });
+    connection.onChange((event) => reporter.emit('cluster', event));
+    const stopped = new Promise<void>((resolve) => (this.#stopWaiting = resolve));
+    const joined = follower.firstRead.then(() => membership.report());
+    this.#started = Promise.race([joined, stopped]);
+  }
+
+  get processes(): number {
+    return this.#membership.processes;
+  }
+
+  get state(): 'up' | 'down' {
+    return this.#connection.state === 'down' ? 'down' : 'up';
+  }
+
+  start(): void {
+    this.#follower.start();
+  }
+
+  ready(): Promise<void> {
+    if (!this.#ready) {
+      const cancel = setDeadline(this.#stopWaiting, this.#connection.operationTimeoutMs, false);
+      this.#ready = this.#started.then(cancel);
+    }
+    return this.#ready;
+  }
+
+  async close(): Promise<void> {
+    this.#stopWaiting();
+    this.#subscriber.close();
+    await Promise.all([this.#follower.close(), this.#membership.close()]);
+  }
+}

@@ -1,0 +1,281 @@
+import type { Redis } from 'ioredis';
+import { systemClock } from '../core/clock.js';
+import type { ClusterEvent } from '../core/events.js';
+import { requireName, requireNumber, requireOptions } from '../core/validate.js';
+import { Dialer } from './dialer.js';
+import { RedisError } from './errors.js';
+import { failureOf, type Failure } from './failure.js';
+import { Health, type HealthState } from './health.js';
+import { Keys } from './keys.js';
+import { Script, type ScriptArgument } from './script.js';
+import { Session, TOO_LATE, type ScriptCall } from './session.js';
+import { Target, type RedisTarget } from './target.js';
+import { later, setDeadline, setPatientDeadline } from './timers.js';
+
+const MIN_PATIENCE_MS = 1000;
+const RETRY_MS = 50;
+const CLOSED = 'The Redis connection is closed';
+const PROBE = new Script(`return redis.call('SET', KEYS[1], 1, 'PX', 1000)`);
+
+/** How to reach Redis. */
+export interface RedisConnectionOptions {
+  /** A URL, ioredis options, or a `Redis` or `Cluster` client. A client is copied: it is never used, changed or closed. */
+  readonly redis: RedisTarget;
+  /** Keeps applications on one Redis apart. Default `default`. */
+  readonly namespace?: string | undefined;
+  /** How long a read or write may take, the wait for a connection included. Default 5,000. */
+  readonly operationTimeoutMs?: number | undefined;
+}
+
+/** Checks an options object that has `RedisConnectionOptions` and `others`, without quoting a URL given in its place. */
+export function requireRedisOptions(name: string, options: unknown, others: readonly string[] = []): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw new TypeError(`${name} must be an object such as { redis: url }`);
+  }
+  requireOptions(name, options, ['redis', 'namespace', 'operationTimeoutMs', ...others]);
+}
+
+export interface RequestOptions {
+  /** Nobody awaits it, so it keeps no process alive. */
+  readonly background?: boolean;
+  /** Replaces the path's own deadline. */
+  readonly timeoutMs?: number;
+}
+
+interface Request extends ScriptCall {
+  readonly kind: 'admission' | 'read' | 'write';
+  readonly timeoutMs: number;
+  readonly resolve: (result: unknown) => void;
+  readonly reject: (error: RedisError) => void;
+  /** Where it was sent and not yet answered. */
+  sentOn: Session | undefined;
+  cancelDeadline: () => void;
+}
+
+/**
+ * One connection to Redis, with two paths over it. `admit` is for deciding calls: it has a short deadline and fails at
+ * once in an outage. `read` and `write` wait for the connection. All reject only with `RedisError`.
+ */
+export class Connection {
+  readonly keys: Keys;
+  readonly target: Target;
+  readonly timeoutMs: number;
+  readonly operationTimeoutMs: number;
+  /** How long a socket may stay silent before it is replaced. */
+  readonly patienceMs: number;
+  readonly #dialer: Dialer<Session>;
+  readonly #health = new Health((failedKey) => this.#probe(failedKey));
+  readonly #open = new Set<Request>();
+  readonly #unsent = new Set<Request>();
+  readonly #cancelStartUp: () => void;
+  #lastSession: Session | undefined;
+  #trouble: string | undefined;
+  #closed = false;
+
+  constructor(options: RedisConnectionOptions & { readonly timeoutMs?: number | undefined }) {
+    const { redis, namespace = 'default', timeoutMs = 50, operationTimeoutMs = 5000 } = options;
+    this.timeoutMs = requireNumber('timeoutMs', timeoutMs, 1);
+    this.operationTimeoutMs = requireNumber('operationTimeoutMs', operationTimeoutMs, 1);
+    this.patienceMs = Math.max(MIN_PATIENCE_MS, 2 * timeoutMs);
+    this.target = new Target(redis);
+    this.keys = new Keys(this.target.keyPrefix, requireName('namespace', namespace));
+    const { patienceMs } = this;
+    this.#cancelStartUp = setPatientDeadline(() => this.#health.fail(`no connection in ${patienceMs} ms`), patienceMs);
+    this.#dialer = new Dialer({
+      createClient: () => this.target.createClient(),
+      prepare: (client) => Session.open(client),
+      firstPatienceMs: Math.max(patienceMs, operationTimeoutMs),
+      patienceMs,
+      onOpen: (session) => this.#onOpen(session),
+      onLost: (error) => this.#onLost(error),
+    });
+  }
+
+  /** While it is `down`, `admit` rejects: decide locally without asking. */
+  get state(): HealthState {
+    return this.#health.state;
+  }
+
+  /** Tells of each outage once, and once of its end. The first connection is no event. Listeners must not throw. */
+  onChange(listener: (event: ClusterEvent) => void): () => void {
+    return this.#health.onChange(listener);
+  }
+
+  /** An estimate of Redis's Unix ms; in a cluster, of the master that holds `key`. */
+  redisNow(key?: string): number {
+    return this.#lastSession?.now(key) ?? systemClock.timeOrigin + systemClock.now();
+  }
+
+  /** Runs a script within `timeoutMs`, at most once. Silence, or a Redis that cannot write, begins an outage. */
+  admit<T>(
+    script: Script,
+    keys: readonly string[],
+    args: readonly ScriptArgument[],
+    options?: RequestOptions,
+  ): Promise<T> {
+    if (this.state !== 'down') return this.#request('admission', script, keys, args, options);
+    this.#health.watch();
+    return Promise.reject(new RedisError(this.#closed ? CLOSED : 'Redis is down'));
+  }
+
+  /** Runs a script that is safe to repeat, trying again until `operationTimeoutMs`. */
+  read<T>(
+    script: Script,
+    keys: readonly string[],
+    args: readonly ScriptArgument[],
+    options?: RequestOptions,
+  ): Promise<T> {
+    return this.#request('read', script, keys, args, options);
+  }
+
+  /** Runs a script at most once within `operationTimeoutMs`. Its error tells whether it `mayHaveApplied`. */
+  write<T>(
+    script: Script,
+    keys: readonly string[],
+    args: readonly ScriptArgument[],
+    options?: RequestOptions,
+  ): Promise<T> {
+    return this.#request('write', script, keys, args, options);
+  }
+
+  /** Shares one `operationTimeoutMs` among several requests: call the result for the options of each. */
+  operation(): () => RequestOptions {
+    const deadline = systemClock.now() + this.operationTimeoutMs;
+    return () => {
+      const timeoutMs = Math.ceil(deadline - systemClock.now());
+      if (timeoutMs > 0) return { timeoutMs };
+      throw new RedisError(`Redis did not finish in ${this.operationTimeoutMs} ms`);
+    };
+  }
+
+  /** A client of one server, not connected yet. In a cluster any master will do, since a message reaches them all. */
+  createNodeClient(): Redis {
+    if (!this.target.sharded) return this.target.createClient() as Redis;
+    const masters = this.#dialer.session?.masters() ?? [];
+    const master = masters[Math.floor(Math.random() * masters.length)];
+    if (!master) throw new Error('the cluster is not connected');
+    return master.duplicate();
+  }
+
+  /** Rejects whatever is still open: await first what must finish. */
+  close(): void {
+    this.#closed = true;
+    this.#cancelStartUp();
+    this.#health.close();
+    this.#dialer.close();
+    for (const request of this.#open) this.#reject(request, CLOSED);
+  }
+
+  #request<T>(
+    kind: Request['kind'],
+    script: Script,
+    keys: readonly string[],
+    args: readonly ScriptArgument[],
+    options: RequestOptions = {},
+  ): Promise<T> {
+    if (this.#closed) return Promise.reject(new RedisError(CLOSED));
+    const { background = false, timeoutMs = kind === 'admission' ? this.timeoutMs : this.operationTimeoutMs } = options;
+    return new Promise<unknown>((resolve, reject) => {
+      const deadline = systemClock.now() + timeoutMs;
+      const cancelDeadline = setDeadline(() => this.#expire(request), timeoutMs, background);
+      const call = { script, keys, args, deadline };
+      const request: Request = { ...call, kind, timeoutMs, resolve, reject, sentOn: undefined, cancelDeadline };
+      this.#open.add(request);
+      this.#send(request);
+    }) as Promise<T>;
+  }
+
+  #send(request: Request): void {
+    if (!this.#open.has(request)) return;
+    const { session } = this.#dialer;
+    if (!session) return void this.#unsent.add(request);
+    request.sentOn = session;
+    session.run(request).then(
+      (result) => {
+        request.sentOn = undefined;
+        if (result === TOO_LATE) this.#retry(request, 'the command came too late, and did nothing');
+        else if (this.#settle(request)) request.resolve(result);
+      },
+      (error: unknown) => this.#onError(request, session, error),
+    );
+  }
+
+  #onError(request: Request, session: Session, error: unknown): void {
+    const failure = failureOf(error);
+    const reason = this.target.describe(error);
+    if (failure !== 'lost') request.sentOn = undefined;
+    if (failure !== 'refused' && session === this.#dialer.session) this.#health.fail(reason, request.keys[0]);
+    if (failure === 'demoted') this.#dialer.drop(session, error);
+    if (canRetry(request, failure)) this.#retry(request, reason);
+    else this.#reject(request, `Redis ${failure === 'lost' ? 'did not answer' : 'refused'}: ${reason}`);
+  }
+
+  #retry(request: Request, reason: string): void {
+    request.sentOn = undefined;
+    this.#trouble = reason;
+    if (request.kind === 'admission') this.#reject(request, `Redis did not decide: ${reason}`);
+    else later(() => this.#send(request), RETRY_MS);
+  }
+
+  #expire(request: Request): void {
+    const { sentOn, kind, timeoutMs } = request;
+    const reason = `no answer in ${timeoutMs} ms`;
+    const why = !sentOn && this.#trouble ? `: ${this.#trouble}` : '';
+    this.#reject(request, `Redis gave ${reason}${why}`);
+    if (!sentOn) return;
+    const blame = (): void => {
+      if (!request.sentOn || sentOn !== this.#dialer.session) return;
+      this.#health.fail(reason, request.keys[0]);
+      if (kind !== 'admission') this.#dialer.drop(sentOn, new Error(reason));
+    };
+    // If this process was stalled, the command may not have left it in time. Redis then gets a fair chance.
+    if (systemClock.now() - request.deadline > this.timeoutMs / 2) setDeadline(blame, this.timeoutMs, true);
+    else blame();
+  }
+
+  #settle(request: Request): boolean {
+    request.cancelDeadline();
+    this.#unsent.delete(request);
+    return this.#open.delete(request);
+  }
+
+  #reject(request: Request, message: string): void {
+    if (!this.#settle(request)) return;
+    request.reject(new RedisError(message, request.kind === 'write' && request.sentOn !== undefined));
+  }
+
+  #onOpen(session: Session): void {
+    this.#lastSession = session;
+    this.#trouble = undefined;
+    this.#cancelStartUp();
+    this.#health.connected();
+    const unsent = [...this.#unsent];
+    this.#unsent.clear();
+    for (const request of unsent) this.#send(request);
+  }
+
+  #onLost(error: unknown): void {
+    const reason = (this.#trouble = this.target.describe(error));
+    this.#health.fail(reason);
+    for (const request of this.#unsent) {
+      if (request.kind === 'admission') this.#reject(request, `Redis is down: ${reason}`);
+    }
+  }
+
+  /** Only a write shows that Redis is neither full nor a replica, and only a quick one that admissions would work. */
+  async #probe(failedKey: string | undefined): Promise<boolean> {
+    if (!this.#dialer.session) return false;
+    const key = failedKey === undefined ? this.keys.key(['probe']) : `${failedKey}:%probe`;
+    const startedAt = systemClock.now();
+    try {
+      await this.write(PROBE, [key], [], { background: true, timeoutMs: this.patienceMs });
+      return systemClock.now() - startedAt <= this.timeoutMs;
+    } catch {
+      return false;
+    }
+  }
+}
+
+function canRetry({ kind }: Request, failure: Failure): boolean {
+  return failure === 'lost' ? kind === 'read' : failure === 'demoted' || failure === 'busy';
+}

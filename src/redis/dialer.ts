@@ -1,0 +1,101 @@
+import type { Redis } from 'ioredis';
+import { systemClock } from '../core/clock.js';
+import { isCluster, type Client } from './target.js';
+import { later, setPatientDeadline } from './timers.js';
+
+const FIRST_RETRY_MS = 25;
+const LONGEST_RETRY_MS = 500;
+const STABLE_AFTER_MS = 1000;
+
+export interface DialerOptions<Session> {
+  readonly createClient: () => Client;
+  /** Readies a connected client for use. */
+  readonly prepare: (client: Client) => Promise<Session>;
+  /** How long an attempt may take until one has succeeded, and from then on. */
+  readonly firstPatienceMs: number;
+  readonly patienceMs: number;
+  readonly onOpen: (session: Session) => void;
+  /** An attempt failed or a session ended. */
+  readonly onLost: (error: unknown) => void;
+}
+
+/**
+ * Keeps one client connected, with a new client for each attempt: nothing is left over to be sent again, and neither
+ * sockets nor the pauses between attempts keep a process alive.
+ */
+export class Dialer<Session> {
+  /** Undefined while there is no connection. */
+  session: Session | undefined;
+  readonly #options: DialerOptions<Session>;
+  #client: Client | undefined;
+  #patienceMs: number;
+  #retryMs = FIRST_RETRY_MS;
+  #openedAt = Infinity;
+  #cancelTimer: () => void = () => {};
+
+  constructor(options: DialerOptions<Session>) {
+    this.#options = options;
+    this.#patienceMs = options.firstPatienceMs;
+    void this.#dial();
+  }
+
+  /** Gives up on `session`, if it is still the current one, and connects again. */
+  drop(session: Session, error: unknown): void {
+    if (session === this.session) this.#lose(error);
+  }
+
+  close(): void {
+    const client = this.#client;
+    this.#client = this.session = undefined;
+    this.#cancelTimer();
+    client?.disconnect();
+  }
+
+  async #dial(): Promise<void> {
+    const startedAt = systemClock.now();
+    const patienceMs = this.#patienceMs;
+    let client: Client | undefined;
+    let cause: unknown;
+    const fail = (error: unknown): void => {
+      if (client === this.#client) this.#lose(cause ?? error);
+    };
+    try {
+      client = this.#client = this.#options.createClient();
+      client.on('error', (error) => {
+        cause ??= error;
+        // ioredis would go on in database 0 after a refused SELECT.
+        fail(error);
+      });
+      client.on('end', () => fail(new Error('the connection closed')));
+      if (isCluster(client)) client.on('+node', unrefOnConnect);
+      else unrefOnConnect(client);
+      this.#cancelTimer = setPatientDeadline(() => fail(new Error(`no answer in ${patienceMs} ms`)), patienceMs);
+      await client.connect();
+      const session = await this.#options.prepare(client);
+      if (client !== this.#client) return;
+      this.#cancelTimer();
+      this.session = session;
+      this.#openedAt = systemClock.now();
+      // A distant server needs longer.
+      const neededMs = Math.min(Math.ceil(3 * (this.#openedAt - startedAt)), this.#options.firstPatienceMs);
+      this.#patienceMs = Math.max(this.#options.patienceMs, neededMs);
+      this.#options.onOpen(session);
+    } catch (error) {
+      fail(error);
+    }
+  }
+
+  #lose(error: unknown): void {
+    this.close();
+    if (systemClock.now() - this.#openedAt > STABLE_AFTER_MS) this.#retryMs = FIRST_RETRY_MS;
+    this.#openedAt = Infinity;
+    // The jitter keeps a fleet from reconnecting in step.
+    this.#cancelTimer = later(() => void this.#dial(), this.#retryMs * (1 - Math.random() / 2));
+    this.#retryMs = Math.min(2 * this.#retryMs, LONGEST_RETRY_MS);
+    this.#options.onLost(error);
+  }
+}
+
+function unrefOnConnect(node: Redis): void {
+  node.on('connect', () => node.stream.unref());
+}

@@ -1,0 +1,6 @@
+export type { InstanceBreaker } from '../core/coordinator.js';
+export type { RedisConnectionOptions } from './connection.js';
+export { RedisCoordinator, type RedisCoordinatorOptions } from './coordinator.js';
+export { RedisError, VersionConflictError } from './errors.js';
+export type { FleetResource, FleetSecond, FleetStats, FleetStatsOptions, Instance } from './fleet-types.js';
+export type { PushOptions, PushResult, RollbackOptions, RulesRevision, SharedRules } from './rules-types.js';

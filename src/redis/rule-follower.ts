@@ -1,0 +1,104 @@
+import type { FleetMember } from '../core/coordinator.js';
+import { RuleError } from '../core/errors.js';
+import { messageOf } from '../core/text.js';
+import { Poller } from './poller.js';
+import type { RuleDocument } from './rule-document.js';
+import type { RuleStore, Stored } from './rule-store.js';
+import type { RulesCopy } from './rules-copy.js';
+
+const POLL_INTERVAL_MS = 1000;
+
+/** Keeps an engine on the newest shared rules, and puts them back when Redis has lost them. */
+export class RuleFollower {
+  /** Resolves when Redis has first been read. */
+  readonly firstRead: Promise<void>;
+  readonly #store: RuleStore;
+  readonly #member: FleetMember;
+  readonly #copy: RulesCopy | undefined;
+  readonly #onApplied: () => void;
+  readonly #poller = new Poller(() => this.#sync(), POLL_INTERVAL_MS);
+  #onRead: () => void = () => {};
+  #fromDisk: RuleDocument | undefined;
+  #refusedStamp: string | undefined;
+
+  constructor(store: RuleStore, member: FleetMember, copy: RulesCopy | undefined, onApplied: () => void) {
+    this.#store = store;
+    this.#member = member;
+    this.#copy = copy;
+    this.#onApplied = onApplied;
+    this.firstRead = new Promise((resolve) => (this.#onRead = resolve));
+  }
+
+  start(): void {
+    this.#fromDisk = this.#copy?.load();
+    if (this.#fromDisk) this.#apply(this.#fromDisk, 'disk');
+    this.poll();
+  }
+
+  poll(): void {
+    this.#poller.poll();
+  }
+
+  async close(): Promise<void> {
+    this.#poller.close();
+    await this.#copy?.saved();
+  }
+
+  async #sync(): Promise<void> {
+    try {
+      const stored = await this.#store.read({ background: true });
+      if (!this.#poller.closed) await this.#reconcile(stored);
+    } catch {
+      // The connection reports its own trouble, and the next poll tries again.
+    }
+    this.#onRead();
+  }
+
+  async #reconcile(stored: Stored): Promise<void> {
+    const { content, stamp } = stored;
+    const { held } = this.#store;
+    if (content instanceof RuleError) return this.#refuse(content, stamp);
+    if (held && held.version > (content?.version ?? 0)) return this.#store.writeBack(held, stored);
+    if (!content || stamp === this.#refusedStamp) return;
+    if (content.version === held?.version) {
+      this.#fromDisk = undefined;
+      return;
+    }
+    // A copy on disk may be of any age, so it adds nothing to newer rules.
+    if (held && held !== this.#fromDisk && lostKindsOf(held, content)) {
+      try {
+        await this.#store.complete(content, stored, held);
+        return this.poll();
+      } catch (error) {
+        if (!(error instanceof RuleError)) throw error;
+        this.#member.reporter.warn('sharedRules', `The rules that Redis lost cannot be restored: ${error.message}`);
+      }
+    }
+    if (this.#apply(content, stamp)) this.#copy?.save(content);
+  }
+
+  #apply(document: RuleDocument, stamp: string): boolean {
+    try {
+      this.#member.applyRules(document.rules, document.version);
+    } catch (error) {
+      this.#refuse(error, stamp);
+      return false;
+    }
+    this.#store.held = document;
+    for (const { code, message } of document.warnings) this.#member.reporter.warn(code, message);
+    this.#onApplied();
+    return true;
+  }
+
+  #refuse(error: unknown, stamp: string): void {
+    if (stamp === this.#refusedStamp) return;
+    this.#refusedStamp = stamp;
+    this.#member.reporter.warn('sharedRules', `The rules in force stay as they are. ${messageOf(error)}`, error);
+  }
+}
+
+/** Whether `newer` was pushed to an empty Redis before `held` could be written back, and so lacks kinds of it. */
+function lostKindsOf(held: RuleDocument, newer: RuleDocument): boolean {
+  if (held.version >= (newer.partialSince ?? 0)) return false;
+  return Object.keys(held.storedRules).some((kind) => !Object.hasOwn(newer.storedRules, kind));
+}

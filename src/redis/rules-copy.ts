@@ -1,0 +1,65 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import type { Reporter } from '../core/events.js';
+import { messageOf, quote } from '../core/text.js';
+import { readDocument, type RuleDocument } from './rule-document.js';
+
+/** The last shared rules on disk, for a process that starts during an outage. Trouble with it only warns. */
+export class RulesCopy {
+  readonly #path: string;
+  readonly #key: string;
+  readonly #reporter: Reporter;
+  #saves: Promise<void> = Promise.resolve();
+  #foreign = false;
+
+  /** `key` is kept in the file, so that one namespace's rules are never written back into another. */
+  constructor(path: string, key: string, reporter: Reporter) {
+    this.#path = resolve(path);
+    this.#key = key;
+    this.#reporter = reporter;
+  }
+
+  load(): RuleDocument | undefined {
+    try {
+      const text = new TextDecoder().decode(readFileSync(this.#path));
+      const { key, document } = { ...(JSON.parse(text) as Record<string, unknown>) };
+      // It may be someone's rule file, named here by mistake.
+      this.#foreign = key !== this.#key;
+      if (this.#foreign) throw new Error(`it is no copy of ${this.#key}, and will be left as it is`);
+      return readDocument(JSON.stringify(document));
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      if (code !== 'ENOENT') this.#warn('read', error);
+      return undefined;
+    }
+  }
+
+  save({ text }: RuleDocument): void {
+    if (this.#foreign) return;
+    const content = `{"key":${JSON.stringify(this.#key)},"document":${text}}\n`;
+    this.#saves = this.#saves.then(() => this.#write(content)).catch((error) => this.#warn('written', error));
+  }
+
+  saved(): Promise<void> {
+    return this.#saves;
+  }
+
+  /** By renaming, so that neither a crash nor other processes with the same file can leave half of one. */
+  async #write(content: string): Promise<void> {
+    const temporary = `${this.#path}.${randomUUID()}.tmp`;
+    await mkdir(dirname(this.#path), { recursive: true });
+    try {
+      await writeFile(temporary, content, { flush: true });
+      await rename(temporary, this.#path);
+    } finally {
+      await rm(temporary, { force: true });
+    }
+  }
+
+  #warn(verb: string, error: unknown): void {
+    const message = `The copy of the shared rules at ${quote(this.#path)} cannot be ${verb}: ${messageOf(error)}`;
+    this.#reporter.warn('rulesCopy', message, error);
+  }
+}
