@@ -1,5 +1,8 @@
+import { systemClock } from '../core/clock.js';
+import type { Reporter } from '../core/events.js';
 import type { Fleet, FleetMember } from '../core/coordinator.js';
 import type { Connection } from './connection.js';
+import { failureOf } from './failure.js';
 import type { FleetStore } from './fleet-store.js';
 import { Membership } from './membership.js';
 import { RuleFollower } from './rule-follower.js';
@@ -7,6 +10,8 @@ import type { RuleStore } from './rule-store.js';
 import { RulesCopy } from './rules-copy.js';
 import { Subscriber } from './subscriber.js';
 import { setDeadline } from './timers.js';
+
+const REFUSAL_WARNING_INTERVAL_MS = 60_000;
 
 export interface AttachmentOptions {
   readonly connection: Connection;
@@ -43,7 +48,11 @@ export class Attachment implements Fleet {
         else membership.raiseCount(Number(message));
       },
       onSubscribed: () => follower.poll(),
+      onLost: (error) => {
+        if (failureOf(error) === 'refused') connection.onRefusal?.(connection.target.describe(error));
+      },
     });
+    connection.onRefusal = refusalWarner(reporter);
     connection.onChange((event) => reporter.emit('cluster', event));
     const stopped = new Promise<void>((resolve) => (this.#stopWaiting = resolve));
     const joined = follower.firstRead.then(() => membership.report());
@@ -75,4 +84,14 @@ export class Attachment implements Fleet {
     this.#subscriber.close();
     await Promise.all([this.#follower.close(), this.#membership.close()]);
   }
+}
+
+/** A refusal comes again with every command, so it warns only now and then. */
+function refusalWarner(reporter: Reporter): (reason: string) => void {
+  let quietUntil = 0;
+  return (reason) => {
+    if (systemClock.now() < quietUntil) return;
+    quietUntil = systemClock.now() + REFUSAL_WARNING_INTERVAL_MS;
+    reporter.warn('redisRefused', `Redis refused a command: ${reason}`);
+  };
 }

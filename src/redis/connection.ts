@@ -9,6 +9,7 @@ import { Health, type HealthState } from './health.js';
 import { Keys } from './keys.js';
 import { Script, type ScriptArgument } from './script.js';
 import { Session, TOO_LATE, type ScriptCall } from './session.js';
+import { Subscriber } from './subscriber.js';
 import { Target, type RedisTarget } from './target.js';
 import { later, setDeadline, setPatientDeadline } from './timers.js';
 
@@ -63,10 +64,13 @@ export class Connection {
   readonly operationTimeoutMs: number;
   /** How long a socket may stay silent before it is replaced. */
   readonly patienceMs: number;
+  /** Told when Redis refuses a command that nobody may be there to see fail, such as for a missing permission. */
+  onRefusal: ((reason: string) => void) | undefined;
   readonly #dialer: Dialer<Session>;
   readonly #health = new Health((failedKey) => this.#probe(failedKey));
   readonly #open = new Set<Request>();
   readonly #unsent = new Set<Request>();
+  readonly #failoverWatch: Subscriber | undefined;
   readonly #cancelStartUp: () => void;
   #lastSession: Session | undefined;
   #trouble: string | undefined;
@@ -89,6 +93,7 @@ export class Connection {
       onOpen: (session) => this.#onOpen(session),
       onLost: (error) => this.#onLost(error),
     });
+    this.#failoverWatch = this.target.masterName === undefined ? undefined : this.#watchFailovers();
   }
 
   /** While it is `down`, `admit` rejects: decide locally without asking. */
@@ -163,6 +168,7 @@ export class Connection {
     this.#cancelStartUp();
     this.#health.close();
     this.#dialer.close();
+    this.#failoverWatch?.close();
     for (const request of this.#open) this.#reject(request, CLOSED);
   }
 
@@ -204,7 +210,8 @@ export class Connection {
     const failure = failureOf(error);
     const reason = this.target.describe(error);
     if (failure !== 'lost') request.sentOn = undefined;
-    if (failure !== 'refused' && session === this.#dialer.session) this.#health.fail(reason, request.keys[0]);
+    if (failure === 'refused') this.onRefusal?.(reason);
+    else if (session === this.#dialer.session) this.#health.fail(reason, request.keys[0]);
     if (failure === 'demoted') this.#dialer.drop(session, error);
     if (canRetry(request, failure)) this.#retry(request, reason);
     else this.#reject(request, `Redis ${failure === 'lost' ? 'did not answer' : 'refused'}: ${reason}`);
@@ -257,18 +264,33 @@ export class Connection {
   #onLost(error: unknown): void {
     const reason = (this.#trouble = this.target.describe(error));
     this.#health.fail(reason);
+    // Waiting will not mend a wrong password.
+    const refused = failureOf(error) === 'refused';
     for (const request of this.#unsent) {
-      if (request.kind === 'admission') this.#reject(request, `Redis is down: ${reason}`);
+      if (refused) this.#reject(request, `Redis refused the connection: ${reason}`);
+      else if (request.kind === 'admission') this.#reject(request, `Redis is down: ${reason}`);
     }
+  }
+
+  /** A replaced master goes on taking writes for some seconds, and meanwhile the fleet would count in two places. */
+  #watchFailovers(): Subscriber {
+    return new Subscriber(this, {
+      createClient: () => this.target.createSentinelClient(),
+      channels: ['+switch-master'],
+      onMessage: (_channel, message) => {
+        const { session } = this.#dialer;
+        if (!session || !message.startsWith(`${this.target.masterName} `)) return;
+        this.#dialer.drop(session, new Error('the master was replaced'));
+      },
+    });
   }
 
   /** Only a write shows that Redis is neither full nor a replica, and only a quick one that admissions would work. */
   async #probe(failedKey: string | undefined): Promise<boolean> {
     if (!this.#dialer.session) return false;
-    const key = failedKey === undefined ? this.keys.key(['probe']) : `${failedKey}:%probe`;
     const startedAt = systemClock.now();
     try {
-      await this.write(PROBE, [key], [], { background: true, timeoutMs: this.patienceMs });
+      await this.write(PROBE, [this.keys.probe(failedKey)], [], { background: true, timeoutMs: this.patienceMs });
       return systemClock.now() - startedAt <= this.timeoutMs;
     } catch {
       return false;

@@ -4,3 +4,4 @@ export { RedisCoordinator, type RedisCoordinatorOptions } from './coordinator.js
 export { RedisError, VersionConflictError } from './errors.js';
 export type { FleetResource, FleetSecond, FleetStats, FleetStatsOptions, Instance } from './fleet-types.js';
 export type { PushOptions, PushResult, RollbackOptions, RulesRevision, SharedRules } from './rules-types.js';
+export { redisSource, type RedisSourceOptions } from './source.js';

@@ -26,4 +26,9 @@ export class Keys {
   key(slot: readonly [string, ...string[]], ...rest: string[]): string {
     return [`${this.#prefix}{${slot.map(keyPart).join(':')}}`, ...rest.map(keyPart)].join(':');
   }
+
+  /** A key to try a write on, in the hash slot of `beside`. No result of `key` is like it. */
+  probe(beside = this.key(['fleet'])): string {
+    return `${beside.slice(0, beside.lastIndexOf('}') + 1)}:%probe`;
+  }
 }

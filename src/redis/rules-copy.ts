@@ -9,7 +9,7 @@ import { readDocument, type RuleDocument } from './rule-document.js';
 /** The last shared rules on disk, for a process that starts during an outage. Trouble with it only warns. */
 export class RulesCopy {
   readonly #path: string;
-  readonly #key: string;
+  readonly #quotedKey: string;
   readonly #reporter: Reporter;
   #saves: Promise<void> = Promise.resolve();
   #foreign = false;
@@ -17,28 +17,27 @@ export class RulesCopy {
   /** `key` is kept in the file, so that one namespace's rules are never written back into another. */
   constructor(path: string, key: string, reporter: Reporter) {
     this.#path = resolve(path);
-    this.#key = key;
+    this.#quotedKey = JSON.stringify(key);
     this.#reporter = reporter;
   }
 
   load(): RuleDocument | undefined {
     try {
       const text = new TextDecoder().decode(readFileSync(this.#path));
-      const { key, document } = { ...(JSON.parse(text) as Record<string, unknown>) };
-      // It may be someone's rule file, named here by mistake.
-      this.#foreign = key !== this.#key;
-      if (this.#foreign) throw new Error(`it is no copy of ${this.#key}, and will be left as it is`);
-      return readDocument(JSON.stringify(document));
+      if (text === '') return undefined;
+      // It may be another file, such as someone's rules, named here by mistake.
+      this.#foreign = !text.includes(this.#quotedKey);
+      if (this.#foreign) throw new Error('it is no copy of this namespace, and is left as it is');
+      return readDocument(JSON.stringify((JSON.parse(text) as { document: unknown }).document));
     } catch (error) {
-      const { code } = error as NodeJS.ErrnoException;
-      if (code !== 'ENOENT') this.#warn('read', error);
+      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') this.#warn('read', error);
       return undefined;
     }
   }
 
   save({ text }: RuleDocument): void {
     if (this.#foreign) return;
-    const content = `{"key":${JSON.stringify(this.#key)},"document":${text}}\n`;
+    const content = `{"key":${this.#quotedKey},"document":${text}}\n`;
     this.#saves = this.#saves.then(() => this.#write(content)).catch((error) => this.#warn('written', error));
   }
 

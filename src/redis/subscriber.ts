@@ -1,5 +1,4 @@
 import type { Redis } from 'ioredis';
-import type { Connection } from './connection.js';
 import { Dialer } from './dialer.js';
 import { later, setPatientDeadline } from './timers.js';
 
@@ -20,7 +19,8 @@ export class Subscriber {
   readonly #dialer: Dialer<Redis>;
   #cancelTimer: () => void = () => {};
 
-  constructor({ patienceMs, operationTimeoutMs }: Connection, options: SubscriberOptions) {
+  constructor(deadlines: { patienceMs: number; operationTimeoutMs: number }, options: SubscriberOptions) {
+    const { patienceMs, operationTimeoutMs } = deadlines;
     const { createClient, channels, onMessage, onSubscribed, onLost } = options;
     const firstPatienceMs = Math.max(patienceMs, operationTimeoutMs);
     this.#dialer = new Dialer({

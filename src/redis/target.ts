@@ -45,6 +45,7 @@ export class Target {
   readonly #template: Client;
   readonly #options: RedisOptions;
   #turn = 0;
+  #watchTurn = 0;
 
   constructor(redis: RedisTarget) {
     const template = templateOf(redis);
@@ -52,6 +53,9 @@ export class Target {
     this.#options = isCluster(template) ? (template.options.redisOptions ?? {}) : template.options;
     this.keyPrefix = template.options.keyPrefix ?? '';
     this.sharded = template.isCluster;
+    if (this.sharded && /^[^{]*\{\}/.test(this.keyPrefix)) {
+      throw new TypeError('keyPrefix must not hold {}, which makes Redis Cluster ignore every hash tag after it');
+    }
   }
 
   /** A client that is not connected yet, and will not reconnect. */
@@ -61,7 +65,7 @@ export class Target {
       if (!this.#options.sentinels) return template.duplicate(NODE_SETTINGS);
       return template.duplicate({
         ...NODE_SETTINGS,
-        sentinels: this.#sentinels(),
+        sentinels: this.#sentinels(this.#turn++),
         connectTimeout: SENTINEL_TIMEOUT_MS,
       });
     }
@@ -82,6 +86,18 @@ export class Target {
     });
   }
 
+  /** The name of the master under Redis Sentinel, if that is the topology. */
+  get masterName(): string | undefined {
+    return this.#options.sentinels ? this.#options.name : undefined;
+  }
+
+  /** As `createClient`, for one of the sentinels. */
+  createSentinelClient(): Redis {
+    const { sentinelUsername: username, sentinelPassword: password, sentinelTLS: tls, family } = this.#options;
+    const { host = 'localhost', port = 26_379 } = this.#sentinels(this.#watchTurn++)[0] ?? {};
+    return new Redis({ ...NODE_SETTINGS, host, port, family, username, password, tls });
+  }
+
   /** The message of an error from ioredis. The error itself is never passed on: it can hold an AUTH command. */
   describe(error: unknown): string {
     const { message, code, lastNodeError } = error as { message?: string; code?: string; lastNodeError?: unknown };
@@ -94,15 +110,15 @@ export class Target {
   }
 
   /** Each attempt starts at another sentinel, so that a silent one cannot use up all of them. */
-  #sentinels(): NonNullable<RedisOptions['sentinels']> {
+  #sentinels(turn: number): NonNullable<RedisOptions['sentinels']> {
     const sentinels = this.#options.sentinels ?? [];
-    const first = this.#turn++ % sentinels.length;
+    const first = turn % sentinels.length;
     return [...sentinels.slice(first), ...sentinels.slice(0, first)];
   }
 }
 
-// These errors never quote the value, which may hold a password.
-function templateOf(redis: RedisTarget): Client {
+/** A client with the target's settings. Its TypeError never quotes the value, which may hold a password. */
+export function templateOf(redis: RedisTarget): Client {
   if (typeof redis === 'string') return templateOfUrl(redis);
   if (typeof redis === 'object' && redis !== null) {
     if ('duplicate' in redis) {

@@ -1,0 +1,145 @@
+import type { RuleSink, RuleSource } from '../core/rule-source.js';
+import { messageOf, printable } from '../core/text.js';
+import { requireName, requireNumber, requireOneOf } from '../core/validate.js';
+import { RULE_KINDS, type ParseOptions, type RuleKind } from '../rules/types.js';
+import { Connection, requireRedisOptions, type RedisConnectionOptions } from './connection.js';
+import { Poller } from './poller.js';
+import { Script } from './script.js';
+import { Subscriber } from './subscriber.js';
+import { templateOf } from './target.js';
+
+const POLL_INTERVAL_MS = 1000;
+
+/** Gives nil for a missing key; else its digest, and its text unless the digest is ARGV[1]. */
+const READ = new Script(`
+local text = redis.call('GET', KEYS[1])
+if not text then return nil end
+local digest = redis.sha1hex(text)
+return {digest, digest == ARGV[1] and '' or text}`);
+
+/** Where Sentinel's Redis data source keeps one kind of rule. */
+export interface RedisSourceOptions extends Omit<RedisConnectionOptions, 'namespace'>, ParseOptions {
+  /** Holds the JSON list. */
+  readonly key: string;
+  /** Each message is the whole new list. */
+  readonly channel: string;
+  readonly kind: RuleKind;
+}
+
+/**
+ * Follows one kind of rule in the key and channel of Sentinel's Redis data source, so that Java and Node services can
+ * share it. It only reads. If Redis is unreachable at the start, it warns, and delivers the rules when it can.
+ */
+export function redisSource(options: RedisSourceOptions): RuleSource {
+  return new RedisSource(options);
+}
+
+class RedisSource implements RuleSource {
+  readonly name: string;
+  readonly #options: RedisSourceOptions;
+  #stop: (() => void) | undefined;
+  #digest = '';
+  #loaded: string | undefined;
+  #messages = 0;
+  #troubled = false;
+
+  constructor(options: RedisSourceOptions) {
+    requireRedisOptions('redisSource options', options, ['key', 'channel', 'kind', 'onInvalid']);
+    if ('namespace' in options) throw new TypeError('redisSource has no namespace: key and channel are used as given');
+    const { redis, key, channel, kind, onInvalid = 'throw', operationTimeoutMs = 1 } = options;
+    templateOf(redis);
+    requireName('channel', channel);
+    requireOneOf('kind', kind, RULE_KINDS);
+    requireOneOf('onInvalid', onInvalid, ['throw', 'skip']);
+    requireNumber('operationTimeoutMs', operationTimeoutMs, 1);
+    this.name = `redis:${printable(requireName('key', key))}`;
+    this.#options = { ...options };
+  }
+
+  async start(sink: RuleSink): Promise<void> {
+    if (this.#stop) throw new TypeError(`${this.name} is already in use`);
+    const connection = new Connection(this.#options);
+    const poller = new Poller(() => this.#refresh(connection, sink), POLL_INTERVAL_MS);
+    const { text, error } = await this.#firstRead(connection, poller);
+    if (poller.closed) return;
+    try {
+      if (text === undefined) sink.load({});
+      else this.#load(sink, text);
+    } catch (invalid) {
+      this.close();
+      throw invalid;
+    }
+    if (error) this.#warn(sink, messageOf(error), error);
+    const subscriber = new Subscriber(connection, {
+      createClient: () => connection.createNodeClient(),
+      channels: [this.#options.channel],
+      onMessage: (_channel, message) => {
+        this.#messages++;
+        this.#deliver(sink, message);
+        poller.poll();
+      },
+      onSubscribed: () => poller.poll(),
+    });
+    this.#stop = () => [poller, subscriber, connection].forEach((part) => part.close());
+    poller.poll();
+  }
+
+  close(): void {
+    this.#stop?.();
+    this.#stop = this.#loaded = undefined;
+    this.#digest = '';
+  }
+
+  async #firstRead(connection: Connection, poller: Poller): Promise<{ text?: string; error?: unknown }> {
+    this.#stop = () => [poller, connection].forEach((part) => part.close());
+    try {
+      const reply = await this.#read(connection, false);
+      this.#digest = reply?.[0] ?? '';
+      return { text: reply?.[1] };
+    } catch (error) {
+      return { error };
+    }
+  }
+
+  #read(connection: Connection, background: boolean): Promise<[digest: string, text: string] | null> {
+    return connection.read(READ, [connection.target.keyPrefix + this.#options.key], [this.#digest], { background });
+  }
+
+  async #refresh(connection: Connection, sink: RuleSink): Promise<void> {
+    const messages = this.#messages;
+    try {
+      const reply = await this.#read(connection, true);
+      // A message that came meanwhile may be newer, and has asked for another read.
+      if (messages !== this.#messages) return;
+      if (reply) {
+        this.#troubled = false;
+        if (reply[0] !== this.#digest) this.#deliver(sink, reply[1]);
+      } else if (this.#digest !== '') {
+        this.#warn(sink, 'the key is gone; to remove the rules, store []');
+      }
+      this.#digest = reply?.[0] ?? '';
+    } catch (error) {
+      if (this.#stop && !this.#troubled) this.#warn(sink, messageOf(error), error);
+    }
+  }
+
+  #deliver(sink: RuleSink, text: string): void {
+    if (text === this.#loaded) return;
+    try {
+      this.#load(sink, text);
+    } catch (error) {
+      this.#warn(sink, messageOf(error), error);
+    }
+  }
+
+  #load(sink: RuleSink, text: string): void {
+    const { kind, onInvalid } = this.#options;
+    this.#loaded = text;
+    sink.load(text, { kind, onInvalid });
+  }
+
+  #warn(sink: RuleSink, trouble: string, cause?: unknown): void {
+    this.#troubled = true;
+    sink.warn('ruleSource', `${this.name}: ${trouble}. The rules in force stay as they are`, cause);
+  }
+}
