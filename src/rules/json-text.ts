@@ -1,5 +1,6 @@
-import { printParseErrorCode, visit } from 'jsonc-parser';
 import { quote } from '../core/text.js';
+// oxlint-disable-next-line import/default -- the linter does not see a CommonJS export
+import libraries from './libraries.cjs';
 import { MAX_BYTES, MAX_DEPTH, MAX_PARAM_ITEMS, MAX_RULES, TOO_LARGE } from './limits.js';
 import { refusal } from './report.js';
 
@@ -55,6 +56,7 @@ function decode(input: string | Uint8Array): string {
 /** Reads JSON with comments and trailing commas. Objects become `TextObject`s, and integers past 2^53 bigints. */
 export function readJsonText(input: string | Uint8Array): unknown {
   const text = decode(input);
+  const jsonc = libraries.jsonc();
   const roots: unknown[] = [];
   const open: (TextObject | unknown[])[] = [roots];
   let key = '';
@@ -73,7 +75,7 @@ export function readJsonText(input: string | Uint8Array): unknown {
     open.push(container);
   }
 
-  visit(
+  jsonc.visit(
     text,
     {
       onObjectBegin: (_offset, _length, line) => begin(new TextObject(line + 1), line),
@@ -87,7 +89,7 @@ export function readJsonText(input: string | Uint8Array): unknown {
       },
       onError(code, offset, length, line, column) {
         const found = length === 0 ? 'the end of the text' : quote(text.slice(offset, offset + length));
-        const problem = SYNTAX_PROBLEMS[printParseErrorCode(code)] ?? 'this cannot be read';
+        const problem = SYNTAX_PROBLEMS[jsonc.printParseErrorCode(code)] ?? 'this cannot be read';
         throw refusal(`invalid JSON at column ${column + 1}, at ${found}: ${problem}`, line + 1);
       },
     },

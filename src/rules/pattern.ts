@@ -1,5 +1,7 @@
 import { LRUCache } from 'lru-cache';
-import { RE2JS } from 're2js';
+import type { RE2JS } from 're2js' with { 'resolution-mode': 'require' };
+// oxlint-disable-next-line import/default -- the linter does not see a CommonJS export
+import libraries from './libraries.cjs';
 import { MAX_PATTERNS, MAX_TOTAL_PATTERN_COST } from './limits.js';
 
 export const MAX_PATTERN_LENGTH = 512;
@@ -22,7 +24,7 @@ function compile(source: string): RE2JS {
     sizeCalculation: (pattern) => pattern.programSize(),
   });
   let pattern = compiled.get(source);
-  if (!pattern) compiled.set(source, (pattern = RE2JS.compile(source)));
+  if (!pattern) compiled.set(source, (pattern = libraries.re2js().RE2JS.compile(source)));
   return pattern;
 }
 
@@ -37,5 +39,6 @@ export function patternCost(source: string): number {
 /** Tests whether a whole name matches the pattern of a parsed rule, in time linear in the name. */
 export function compilePattern(source: string): (name: string) => boolean {
   const pattern = compile(source);
-  return (name) => pattern.testExact(name);
+  // Not `testExact`: its automaton is slow to build, and may keep 8 MB for each pattern. A name is matched only once.
+  return (name) => pattern.matcher(name).matches();
 }

@@ -1,9 +1,11 @@
-import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import type { Ajv, ErrorObject, ValidateFunction } from 'ajv';
 import { closest } from 'fastest-levenshtein';
 import { quote } from '../core/text.js';
 import type { Shape } from './field-types.js';
 import { entriesOf, shown, type Entries } from './json-text.js';
-import { within, type Findings } from './report.js';
+// oxlint-disable-next-line import/default -- the linter does not see a CommonJS export
+import libraries from './libraries.cjs';
+import { within, withProblems, type Findings } from './report.js';
 
 /** Field values by their proper names. */
 export type Values = Record<string, unknown>;
@@ -16,7 +18,7 @@ let ajv: Ajv | undefined;
 function validatorOf(shape: Shape): ValidateFunction {
   let validate = validators.get(shape);
   if (!validate) {
-    ajv ??= new Ajv({
+    ajv ??= new (libraries.ajv().Ajv)({
       allErrors: true,
       allowUnionTypes: true,
       meta: false,
@@ -45,7 +47,7 @@ function collect(entries: Entries, shape: Shape, findings: Findings): Values {
     if (value === undefined) continue;
     const name = shape.nameOf(key);
     if (name === undefined) {
-      if (value !== null)
+      if (value !== null && findings.takesWarnings)
         findings.warn('unknownField', quote(key), `is not a field and is ignored; ${nearest(key, shape.kept)}`);
     } else if (!shape.fields[name]?.ignored) {
       const earlier = keys.get(name);
@@ -73,7 +75,7 @@ export function readFields(entries: Entries, shape: Shape, findings: Findings): 
     isValid = false;
     findings.problem(field, text);
   };
-  const written = collect(entries, shape, { problem, warn: (...warning) => findings.warn(...warning) });
+  const written = collect(entries, shape, withProblems(findings, problem));
   const values: Values = {};
   const nested: Values = {};
   for (const name in written) {

@@ -12,6 +12,8 @@ export function refusal(message: string, line?: number): RuleError {
 
 /** Takes what is wrong with one object's fields. `text` goes on from the field's name: "must be ...". */
 export interface Findings {
+  /** False once the load has all the warnings it may give, so that no more need be worded. */
+  readonly takesWarnings: boolean;
   problem(field: string, text: string): void;
   warn(code: string, field: string, text: string): void;
 }
@@ -19,9 +21,15 @@ export interface Findings {
 /** The findings of an object that sits at `path` within another. */
 export function within(outer: Findings, path: string): Findings {
   return {
+    takesWarnings: outer.takesWarnings,
     problem: (field, text) => outer.problem(field ? `${path}.${field}` : path, text),
     warn: (code, field, text) => outer.warn(code, field ? `${path}.${field}` : path, text),
   };
+}
+
+/** The same findings, but for what becomes of a problem. */
+export function withProblems(outer: Findings, problem: Findings['problem']): Findings {
+  return { takesWarnings: outer.takesWarnings, problem, warn: (code, field, text) => outer.warn(code, field, text) };
 }
 
 /** The problems and warnings of one load. */
@@ -53,6 +61,10 @@ export class RuleFindings implements Findings {
     private readonly index: number,
     private readonly line: number | undefined,
   ) {}
+
+  get takesWarnings(): boolean {
+    return this.report.warnings.length <= MAX_WARNINGS;
+  }
 
   problem(name: string, text: string): void {
     const { kind, index, line } = this;

@@ -3,7 +3,7 @@ import { shown } from '../json-text.js';
 import type { LoadBudget } from '../load-budget.js';
 import { isKnownClassType, tryItemValue } from '../param-items.js';
 import { readNested, withDefaults } from '../read-fields.js';
-import type { Findings, RuleFindings } from '../report.js';
+import { withProblems, type Findings, type RuleFindings } from '../report.js';
 import { PARAM_ITEM } from '../shapes.js';
 import { Behavior, type ParamFlowItem, type ParamFlowRule } from '../types.js';
 import { finishClusterConfig } from './cluster-config.js';
@@ -32,11 +32,8 @@ function readItems(written: unknown, findings: RuleFindings, budget: LoadBudget)
   }
   budget.spendItems(written.length);
   // When skipping, a bad item costs only itself, as in Sentinel.
-  const itemFindings: Findings = findings.report.skipsInvalid
-    ? {
-        problem: (field, text) => findings.warn('itemSkipped', field, `${text}; the item is skipped`),
-        warn: (...warning) => findings.warn(...warning),
-      }
+  const itemFindings = findings.report.skipsInvalid
+    ? withProblems(findings, (field, text) => findings.warn('itemSkipped', field, `${text}; the item is skipped`))
     : findings;
   return Array.from(written, (item, index) => readItem(item, `paramFlowItemList[${index}]`, itemFindings)).filter(
     (item) => item !== undefined,
