@@ -17,8 +17,15 @@ function checkResource({ resource, regex }: Values, findings: RuleFindings, budg
     if (problem) findings.problem('resource', problem);
   } else if (resource === '*') {
     findings.problem('resource', '"*" is not a wildcard; for every resource write ".*" with "regex": true');
-  } else if (resource !== resource.trim()) {
-    findings.warn('paddedName', 'resource', 'begins or ends with white space, which is part of the name');
+  }
+}
+
+function checkPadding(rule: Values, findings: RuleFindings): void {
+  for (const field of ['resource', 'group', 'refResource', 'name']) {
+    const name = rule[field];
+    if (typeof name === 'string' && name !== name.trim()) {
+      findings.warn('paddedName', field, 'begins or ends with white space, which is part of the name');
+    }
   }
 }
 
@@ -50,6 +57,7 @@ export function readRule(
   }
   draft['dryRun'] ||= undefined;
   checkResource(draft, findings, budget);
+  checkPadding(draft, findings);
   (FINISHERS[kind] as Finisher<Values> | undefined)?.(draft, findings, budget);
   return findings.problems.length > 0 ? undefined : (Object.freeze(withDefaults(draft, shape)) as unknown as Rule);
 }
