@@ -1,6 +1,8 @@
-import type { Rule } from '../rules/types.js';
+import type { FaultRule, Rule } from '../rules/types.js';
 import type { Block } from './block.js';
+import type { Clock } from './clock.js';
 import type { Priority } from './entry.js';
+import type { Reporter } from './events.js';
 
 /** A call as the built-in checks see it. */
 export interface Call {
@@ -20,10 +22,20 @@ export interface Call {
   readonly waitBudgetMs: number;
   /** True once the call's pass is counted in advance, by `borrow`. */
   readonly borrowed: boolean;
+  /** What a drill does to the call once it is admitted. */
+  fault: Fault | undefined;
+  /** Brings `now` and `waitBudgetMs` up to date, for a check that goes on after a wait of its own. */
+  readClock(): void;
   /** Counts the call's pass in the next half second of each of its nodes. */
   borrow(): void;
   /** Has `hook` told how this call goes on. A hook added late is told at once what it missed. */
   addHook(hook: CallHook): void;
+}
+
+export interface Fault {
+  readonly rule: FaultRule;
+  readonly delayMs: number;
+  readonly failed: boolean;
 }
 
 export type Ending = 'succeeded' | 'failed' | 'ignored';
@@ -82,6 +94,17 @@ export interface Check<R extends Rule | undefined = Rule | undefined> {
   holdRate?(call: Call): void;
   /** The rule's `id` changed, or a flow rule's `count`. */
   update(rule: R): void;
+  /** One of the resource's origin or entrance nodes was evicted. */
+  forget?(node: object): void;
   /** The rule is gone, or its resource evicted. Calls already admitted still reach their hooks. */
   dispose?(): void;
+}
+
+/** What the engine gives to every slot. */
+export interface SlotContext {
+  readonly clock: Clock;
+  readonly random: () => number;
+  readonly reporter: Reporter;
+  /** Counts and reports what a `dryRun` check would have done to a call. */
+  reportDryRun(call: Call, check: Check, verdict: number | Block): void;
 }

@@ -63,8 +63,10 @@ export interface SentinelEvents {
   warning: Warning;
 }
 
-/** How the parts of an engine report. Neither method throws. */
+/** How the parts of an engine report. No method throws. */
 export interface Reporter {
   emit<Name extends keyof SentinelEvents>(name: Name, event: SentinelEvents[Name]): void;
   warn(code: string, message: string, cause?: unknown): void;
+  /** For causes that traffic can repeat on every call: at most one warning in 10 s for each code. */
+  warnRarely(code: string, message: () => string, cause?: unknown): void;
 }

@@ -1,0 +1,35 @@
+import { figure, type Cause } from './block.js';
+import type { Call, Pending, Verdict } from './check.js';
+import type { Clock } from './clock.js';
+
+// Turns are kept in whole nanoseconds of the clock's own time, so that sums and comparisons are exact.
+export const NS_PER_MS = 1e6;
+/** Above this rate a gap of whole milliseconds would limit nothing. */
+export const WHOLE_MS_RATE = 1000;
+
+/** `now` in ns; with `wholeMs`, cut to the Unix millisecond, as Sentinel reads it for gaps of whole ms. */
+export function pacingTime(clock: Clock, now: number, wholeMs: boolean): number {
+  return Math.round((wholeMs ? Math.floor(clock.timeOrigin + now) - clock.timeOrigin : now) * NS_PER_MS);
+}
+
+/** The cause for a call that its rule would have queued, had the caller been able to wait that long. */
+export function wouldWait(kind: string): Cause {
+  return {
+    kind,
+    reason: 'wouldWait',
+    explain: (_rule, waitMs) => `the call would queue for ${waitMs > 0 ? `${figure(waitMs)} ms` : 'a place'}, and cannot`,
+  };
+}
+
+/** A timed wait after which the same check goes on, with `next` as its verdict. */
+export function waitThen(clock: Clock, call: Call, waitMs: number, next: () => Verdict): Pending {
+  return {
+    blocked: false,
+    waitsFor: 'queue',
+    start: (resume) =>
+      clock.setTimer(() => {
+        call.readClock();
+        resume(next());
+      }, waitMs),
+  };
+}

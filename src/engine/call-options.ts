@@ -1,0 +1,60 @@
+import { DEFAULT_ENTRANCE, type CallOptions } from '../core/entry.js';
+import { invalid, requireBoolean, requireName, requireNumber, requireOneOf, unknownOption } from '../core/validate.js';
+import { LiveCall, type CallExtras } from './live-call.js';
+
+const PRIORITIES = ['low', 'normal', 'high'] as const;
+
+export const CALL_OPTIONS: ReadonlySet<string> = new Set<keyof CallOptions>([
+  'origin',
+  'entrance',
+  'parent',
+  'inbound',
+  'count',
+  'args',
+  'group',
+  'priority',
+  'signal',
+  'maxWaitMs',
+]);
+
+/** A misspelt option must not silently do nothing. */
+export function requireKnownOptions(method: string, options: unknown, known: ReadonlySet<string>): void {
+  if (typeof options !== 'object' || options === null) throw invalid('options', 'an object', options);
+  for (const key in options) {
+    if (!known.has(key)) throw unknownOption(method, key, [...known]);
+  }
+}
+
+/** Checks the options and copies them onto the call. `ambientParent` is the call found through async context. */
+export function applyOptions(call: LiveCall, options: CallOptions, ambientParent: LiveCall | undefined): void {
+  const { origin, entrance, parent = ambientParent, inbound, count, args, group, priority, signal, maxWaitMs } = options;
+  if (parent !== undefined) {
+    if (!(parent instanceof LiveCall)) throw invalid('parent', 'an entry', parent);
+    inherit(call.edit(), parent);
+  }
+  if (origin !== undefined) {
+    if (typeof origin !== 'string') throw invalid('origin', 'a string', origin);
+    call.edit().origin = origin === '' ? undefined : origin;
+  }
+  if (entrance !== undefined) call.edit().entrance = requireName('entrance', entrance);
+  if (inbound !== undefined) call.edit().inbound = requireBoolean('inbound', inbound);
+  if (count !== undefined) call.count = requireNumber('count', count);
+  if (args !== undefined) {
+    if (!Array.isArray(args)) throw invalid('args', 'an array', args);
+    call.edit().args = args;
+  }
+  if (group !== undefined) call.edit().group = requireName('group', group);
+  if (priority !== undefined) call.edit().priority = requireOneOf('priority', priority, PRIORITIES);
+  if (signal !== undefined) {
+    if (!(signal instanceof AbortSignal)) throw invalid('signal', 'an AbortSignal', signal);
+    call.edit().signal = signal;
+  }
+  if (maxWaitMs !== undefined && maxWaitMs !== Infinity) call.edit().maxWaitMs = requireNumber('maxWaitMs', maxWaitMs);
+}
+
+function inherit(extras: CallExtras, parent: LiveCall): void {
+  extras.origin = parent.origin;
+  extras.entrance = parent.entrance === DEFAULT_ENTRANCE ? parent.resource : parent.entrance;
+  extras.deadline = parent.extras.deadline;
+  extras.request = parent.extras.request ?? (parent.inbound ? parent : undefined);
+}

@@ -1,0 +1,229 @@
+import type { Block } from '../core/block.js';
+import type { Call, CallHook, Ending, Fault } from '../core/check.js';
+import type { Clock } from '../core/clock.js';
+import { DEFAULT_ENTRANCE, type Entry, type Outcome, type Priority } from '../core/entry.js';
+import type { CallView } from '../core/slot.js';
+import type { StatNode } from '../stats/node.js';
+import type { PlannedResource } from './planned-resource.js';
+
+/** What calls need of their engine. */
+export interface CallOwner {
+  readonly clock: Clock;
+  readonly maxQueued: number;
+  /** Calls admitted and not yet released. */
+  openCalls: number;
+  /** Calls waiting for admission. */
+  waitingCalls: number;
+}
+
+const NO_ARGS: readonly unknown[] = Object.freeze([]);
+
+/** What few calls have, apart so that the rest stay small. */
+export class CallExtras {
+  origin: string | undefined = undefined;
+  entrance = DEFAULT_ENTRANCE;
+  inbound = false;
+  args = NO_ARGS;
+  group: string | undefined = undefined;
+  priority: Priority = 'normal';
+  signal: AbortSignal | undefined = undefined;
+  maxWaitMs = Infinity;
+  /** The clock reading by which the call and its children must be done. */
+  deadline = Infinity;
+  /** The outermost inbound call above this one. */
+  request: LiveCall | undefined = undefined;
+  /** The nodes that it counts on, besides its resource's. */
+  nodes: StatNode[] | undefined = undefined;
+  hooks: CallHook[] | undefined = undefined;
+  waitedMs = 0;
+  borrowedAt: number | undefined = undefined;
+  fault: Fault | undefined = undefined;
+  view: CallView | undefined = undefined;
+}
+
+const NO_EXTRAS: Readonly<CallExtras> = new CallExtras();
+
+/** One call from its first check to its release. Users hold it as an `Entry`, and checks as a `Call`. */
+export class LiveCall implements Call, Entry {
+  count = 1;
+  /** Shared defaults until the first `edit`. */
+  extras = NO_EXTRAS;
+  private phase: 'deciding' | 'refused' | 'running' | Ending = 'deciding';
+  private isReleased = false;
+  private admittedAt: number;
+
+  constructor(
+    private readonly owner: CallOwner,
+    readonly resource: string,
+    readonly state: PlannedResource,
+    public now: number,
+    readonly canWait: boolean,
+  ) {
+    this.admittedAt = now;
+  }
+
+  get blocked(): false {
+    return false;
+  }
+
+  get origin(): string | undefined {
+    return this.extras.origin;
+  }
+
+  get entrance(): string {
+    return this.extras.entrance;
+  }
+
+  get inbound(): boolean {
+    return this.extras.inbound;
+  }
+
+  get args(): readonly unknown[] {
+    return this.extras.args;
+  }
+
+  get group(): string | undefined {
+    return this.extras.group;
+  }
+
+  get priority(): Priority {
+    return this.extras.priority;
+  }
+
+  get waitedMs(): number {
+    return this.extras.waitedMs;
+  }
+
+  get borrowed(): boolean {
+    return this.extras.borrowedAt !== undefined;
+  }
+
+  get fault(): Fault | undefined {
+    return this.extras.fault;
+  }
+
+  set fault(fault: Fault | undefined) {
+    this.edit().fault = fault;
+  }
+
+  get waitBudgetMs(): number {
+    const { owner, extras } = this;
+    if (!this.canWait || owner.waitingCalls >= owner.maxQueued) return 0;
+    return Math.max(0, Math.min(extras.maxWaitMs - extras.waitedMs, extras.deadline - this.now));
+  }
+
+  edit(): CallExtras {
+    return this.extras === NO_EXTRAS ? (this.extras = new CallExtras()) : this.extras;
+  }
+
+  exit(outcome?: Outcome): void {
+    this.complete(outcome === undefined || outcome === null ? 'succeeded' : endingOf(outcome));
+    this.release();
+  }
+
+  readClock(): void {
+    if (this.phase !== 'deciding') return;
+    const now = this.owner.clock.now();
+    this.edit().waitedMs += now - this.now;
+    this.now = now;
+  }
+
+  borrow(): void {
+    this.edit().borrowedAt = this.now;
+    for (const node of this.allNodes()) node.borrow(this.now, this.count);
+  }
+
+  addHook(hook: CallHook): void {
+    const { phase } = this;
+    if (phase === 'refused') return hook.onRefuse?.(this, undefined);
+    if (phase !== 'deciding') hook.onAdmit?.(this);
+    if (phase !== 'deciding' && phase !== 'running') hook.onComplete?.(this, phase, this.now - this.admittedAt);
+    if (this.isReleased) hook.onRelease?.(this);
+    else (this.edit().hooks ??= []).push(hook);
+  }
+
+  /** Counts the call as waiting, or no longer. */
+  changeQueued(by: 1 | -1): void {
+    this.owner.waitingCalls += by;
+    for (const node of this.allNodes()) node.queued += by;
+  }
+
+  admit(): void {
+    const { now, extras } = this;
+    const count = extras.borrowedAt === undefined ? this.count : 0;
+    const others = this.otherNodes();
+    this.phase = 'running';
+    this.admittedAt = now;
+    this.owner.openCalls++;
+    this.state.node.admit(now, count);
+    if (others !== undefined) for (const node of others) node.admit(now, count);
+    if (extras.hooks !== undefined) for (const hook of extras.hooks) hook.onAdmit?.(this);
+  }
+
+  /** With no `block`, the caller gave up waiting, which counts as neither a pass nor a block. */
+  refuse(block: Block | undefined): void {
+    const { now, count, extras } = this;
+    const others = this.otherNodes();
+    this.phase = 'refused';
+    if (extras.borrowedAt !== undefined) for (const node of this.allNodes()) node.repay(now, count, extras.borrowedAt);
+    if (block !== undefined) {
+      this.state.node.refuse(now, count);
+      if (others !== undefined) for (const node of others) node.refuse(now, count);
+    }
+    if (extras.hooks !== undefined) for (const hook of extras.hooks) hook.onRefuse?.(this, block);
+  }
+
+  /** Records the result, once. The call keeps its concurrency until `release`. */
+  complete(ending: Ending): void {
+    if (this.phase !== 'running') return;
+    this.phase = ending;
+    const { count, state } = this;
+    const now = (this.now = this.owner.clock.now());
+    const rtMs = now - this.admittedAt;
+    const failed = ending === 'failed';
+    const others = this.otherNodes();
+    state.node.complete(now, count, rtMs, failed);
+    if (others !== undefined) for (const node of others) node.complete(now, count, rtMs, failed);
+    if (ending !== 'ignored') for (const breaker of state.breakers) breaker.record(this, failed, rtMs);
+    const { hooks } = this.extras;
+    if (hooks !== undefined) for (const hook of hooks) hook.onComplete?.(this, ending, rtMs);
+  }
+
+  /** Frees the call's concurrency, once, after `complete`. */
+  release(): void {
+    if (this.isReleased) return;
+    this.isReleased = true;
+    const own = this.state.node;
+    const others = this.otherNodes();
+    const { hooks } = this.extras;
+    this.owner.openCalls--;
+    own.concurrency--;
+    if (others !== undefined) for (const node of others) node.concurrency--;
+    if (hooks !== undefined) for (const hook of hooks) hook.onRelease?.(this);
+    // Only now, so that a woken call finds every count of this one gone.
+    own.watchers?.forEach(notify);
+    if (others !== undefined) for (const node of others) node.watchers?.forEach(notify);
+  }
+
+  private allNodes(): StatNode[] {
+    return [this.state.node, ...(this.otherNodes() ?? [])];
+  }
+
+  /** The default entrance gets a node of its own only when a second entrance appears, which may be during this call. */
+  private otherNodes(): readonly StatNode[] | undefined {
+    const split = this.state.defaultEntrance;
+    if (split !== undefined && this.extras.entrance === DEFAULT_ENTRANCE && !this.extras.nodes?.includes(split)) {
+      (this.edit().nodes ??= []).push(split);
+    }
+    return this.extras.nodes;
+  }
+}
+
+function notify(watcher: () => void): void {
+  watcher();
+}
+
+function endingOf({ error, failed, ignored }: Outcome): Ending {
+  if (ignored) return 'ignored';
+  return failed || (error !== undefined && error !== null) ? 'failed' : 'succeeded';
+}

@@ -1,0 +1,68 @@
+import type { Clock } from '../core/clock.js';
+import type { Host } from '../core/host.js';
+import type { Slot } from '../core/slot.js';
+import { invalid, requireBoolean, requireFunction, requireInteger, requireName, requireOptions } from '../core/validate.js';
+import type { RuleInput } from '../rules/types.js';
+
+/** The options of `new Sentinel`. */
+export interface SentinelOptions {
+  /** The first rules, as for `loadRules`. */
+  readonly rules?: RuleInput | undefined;
+  /** Checks and observers of your own. */
+  readonly slots?: readonly Slot[] | undefined;
+  readonly clock?: Clock | undefined;
+  /** Gives numbers from 0 up to 1. Default `Math.random`. */
+  readonly random?: (() => number) | undefined;
+  /** Reads load and CPU for system rules. The default knows a container's CPU quota. */
+  readonly host?: Host | undefined;
+  /** Finds each call's `parent` through AsyncLocalStorage, which on Node 20 slows every `await`. Default false. */
+  readonly asyncContext?: boolean | undefined;
+  /** Lets `faults` rules act in this process. Default false. */
+  readonly allowFaults?: boolean | undefined;
+  /** Resources kept, besides those that rules name; as many groups again. Default 10,000. */
+  readonly maxResources?: number | undefined;
+  /** Origin and entrance nodes kept over all resources, besides those that rules name. Default 2,000. */
+  readonly maxOrigins?: number | undefined;
+  /** Values that each hot-parameter rule remembers. Default 50,000. */
+  readonly maxParamValues?: number | undefined;
+  /** Calls that may queue at once, over all rules. Default 100,000. */
+  readonly maxQueued?: number | undefined;
+}
+
+const VALIDATORS: { [Name in keyof SentinelOptions]-?: (name: string, value: unknown) => unknown } = {
+  rules: () => {},
+  slots: requireSlots,
+  clock: requireClock,
+  random: requireFunction,
+  host: requireFunction,
+  asyncContext: requireBoolean,
+  allowFaults: requireBoolean,
+  maxResources: requireInteger,
+  maxOrigins: requireInteger,
+  maxParamValues: requireInteger,
+  maxQueued: requireInteger,
+};
+
+export function checkOptions(options: SentinelOptions): void {
+  requireOptions('Sentinel', options, Object.keys(VALIDATORS));
+  for (const [name, value] of Object.entries(options)) {
+    if (value !== undefined) VALIDATORS[name as keyof SentinelOptions](name, value);
+  }
+}
+
+function requireClock(name: string, value: unknown): void {
+  const clock = value as Partial<Clock> | null;
+  if (typeof clock?.now !== 'function' || typeof clock.setTimer !== 'function' || !Number.isFinite(clock.timeOrigin)) {
+    throw invalid(name, 'an object with timeOrigin, now and setTimer', value);
+  }
+}
+
+function requireSlots(name: string, value: unknown): void {
+  if (!Array.isArray(value)) throw invalid(name, 'an array', value);
+  (value as (Record<string, unknown> | null)[]).forEach((slot, index) => {
+    requireName(`${name}[${index}].name`, slot?.name);
+    const methods = ['check', 'onAdmit', 'onRefuse', 'onExit'].filter((method) => slot?.[method] !== undefined);
+    if (methods.length === 0) throw invalid(`${name}[${index}]`, 'a slot with check, onAdmit, onRefuse or onExit', slot);
+    for (const method of methods) requireFunction(`${name}[${index}].${method}`, slot?.[method]);
+  });
+}

@@ -1,0 +1,73 @@
+import { boundedKey } from '../core/text.js';
+import { compilePattern } from '../rules/pattern.js';
+import { RULE_KINDS, Strategy, type FlowRule, type Rule, type RuleKind, type RuleSet } from '../rules/types.js';
+import { reloadRules, type LoadedRule } from './loaded-rule.js';
+
+type Index = Map<string, LoadedRule[]>;
+/** Each pattern's matcher. A load with the same patterns keeps the same object, and so no resource is matched again. */
+export type Patterns = ReadonlyMap<string, (name: string) => boolean>;
+
+/** The rules in force, indexed by what they apply to. Each load makes a new book. */
+export class RuleBook {
+  readonly loaded: Readonly<Record<RuleKind, readonly LoadedRule[]>>;
+  readonly byRule = new Map<Rule | undefined, LoadedRule>();
+  readonly switches: ReadonlyMap<string, boolean>;
+  readonly patterns: Patterns;
+  /** Bounded keys of the resources that rules mention. */
+  readonly namedResources = new Set<string>();
+  readonly byGroup: Index = new Map();
+  private readonly byResource: Index = new Map();
+  private readonly byPattern: Index = new Map();
+
+  constructor(
+    readonly rules: RuleSet,
+    previous?: RuleBook,
+  ) {
+    const lists = RULE_KINDS.map((kind) => {
+      const before = previous?.loaded[kind] ?? [];
+      return [kind, rules[kind] === previous?.rules[kind] ? before : reloadRules(kind, rules[kind], before)] as const;
+    });
+    this.loaded = Object.fromEntries(lists) as RuleBook['loaded'];
+    for (const [, list] of lists) for (const loaded of list) this.index(loaded);
+    this.switches = new Map(rules.switches.map(({ name, on }) => [name, on]));
+    this.patterns = compilePatterns([...this.byPattern.keys()], previous?.patterns);
+  }
+
+  /** The patterns that match a whole name. */
+  match(name: string): string[] {
+    return [...this.patterns].filter(([, matches]) => matches(name)).map(([pattern]) => pattern);
+  }
+
+  /** Rules for the exact name, then those of the matched patterns, each in list order. */
+  rulesFor(key: string, matched: readonly string[]): readonly LoadedRule[] {
+    const exact = this.byResource.get(key) ?? [];
+    if (matched.length === 0) return exact;
+    const byPattern = matched.flatMap((pattern) => this.byPattern.get(pattern) ?? []);
+    return [...exact, ...byPattern.sort((a, b) => a.index - b.index)];
+  }
+
+  private index(loaded: LoadedRule): void {
+    this.byRule.set(loaded.rule, loaded);
+    const { resource, group, regex, strategy, refResource } = loaded.rule as Partial<FlowRule>;
+    if (group !== undefined) append(this.byGroup, boundedKey(group), loaded);
+    if (resource === undefined) return;
+    if (regex) {
+      append(this.byPattern, resource, loaded);
+    } else {
+      append(this.byResource, boundedKey(resource), loaded);
+      this.namedResources.add(boundedKey(resource));
+    }
+    if (loaded.kind === 'flow' && strategy === Strategy.relate) this.namedResources.add(boundedKey(refResource!));
+  }
+}
+
+function append(index: Index, key: string, loaded: LoadedRule): void {
+  const list = index.get(key);
+  if (list) list.push(loaded);
+  else index.set(key, [loaded]);
+}
+
+function compilePatterns(sources: readonly string[], previous: Patterns | undefined): Patterns {
+  if (previous?.size === sources.length && sources.every((source) => previous.has(source))) return previous;
+  return new Map(sources.map((source) => [source, previous?.get(source) ?? compilePattern(source)]));
+}

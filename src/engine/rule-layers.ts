@@ -1,0 +1,41 @@
+import { isDeepStrictEqual } from 'node:util';
+import { RULE_KINDS, type RuleKind, type RuleSet } from '../rules/types.js';
+
+/** One place that rules come from. */
+export interface Layer {
+  readonly name: string;
+  rules: Partial<RuleSet>;
+}
+
+const NONE = Object.freeze([]);
+export const NO_RULES = Object.freeze(Object.fromEntries(RULE_KINDS.map((kind) => [kind, NONE]))) as unknown as RuleSet;
+
+/** For each kind the highest layer that has it wins: the shared document, sources (last added first), then local rules. */
+export class RuleLayers {
+  readonly shared: Layer = { name: 'shared', rules: {} };
+  readonly local: Layer = { name: 'local', rules: {} };
+  private layers = [this.shared, this.local];
+
+  addSource(name: string): Layer {
+    const layer = { name, rules: {} };
+    this.layers.splice(1, 0, layer);
+    return layer;
+  }
+
+  remove(layer: Layer): void {
+    this.layers = this.layers.filter((other) => other !== layer);
+  }
+
+  winnerOf(kind: RuleKind): Layer | undefined {
+    return this.layers.find(({ rules }) => rules[kind] !== undefined);
+  }
+
+  /** The rules in force. A list equal to that of `previous` is that very list, so a change shows by identity. */
+  resolve(previous: RuleSet): RuleSet {
+    const lists = RULE_KINDS.map((kind) => {
+      const list = this.winnerOf(kind)?.rules[kind] ?? NONE;
+      return [kind, isDeepStrictEqual(list, previous[kind]) ? previous[kind] : list];
+    });
+    return Object.freeze(Object.fromEntries(lists)) as RuleSet;
+  }
+}

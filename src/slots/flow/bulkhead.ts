@@ -1,0 +1,81 @@
+import { Refusal } from '../../core/block.js';
+import { Stage, type Call, type Verdict } from '../../core/check.js';
+import type { Clock } from '../../core/clock.js';
+import type { FlowRule } from '../../rules/types.js';
+import type { StatNode } from '../../stats/node.js';
+import { QUEUE_FULL, QUEUE_TIMEOUT, WOULD_WAIT } from './causes.js';
+import { ConcurrencyLimit } from './concurrency-limit.js';
+
+interface Waiter {
+  readonly call: Call;
+  readonly resume: (verdict: Verdict) => void;
+  readonly cancelTimer: () => void;
+}
+
+/** A concurrency limit with a bounded queue, first in first out. */
+export class Bulkhead extends ConcurrencyLimit {
+  override readonly stage = Stage.bulkhead;
+  private readonly queue = new Set<Waiter>();
+  private readonly watcher = (): void => this.onRoom();
+  private isWaking = false;
+
+  constructor(
+    rule: FlowRule,
+    node: StatNode,
+    private readonly clock: Clock,
+  ) {
+    super(rule, node);
+  }
+
+  override check(call: Call): Verdict {
+    const { queue, rule } = this;
+    if (queue.size === 0 && this.hasRoom(call)) return undefined;
+    if (call.count > rule.count) return this.refuse(call);
+    if (queue.size >= (rule.maxQueueSize ?? 0)) return new Refusal(QUEUE_FULL, call.resource, rule, queue.size, undefined);
+    if (call.waitBudgetMs <= 0) return new Refusal(WOULD_WAIT, call.resource, rule, 0, undefined);
+    return { blocked: false, waitsFor: 'queue', start: (resume) => this.enqueue(call, resume) };
+  }
+
+  /** With the rule gone, its waiters go on to whatever rules now apply. */
+  dispose(): void {
+    for (const waiter of this.queue) this.finish(waiter, undefined);
+  }
+
+  protected override onRoom(): void {
+    // A woken call that a later check refuses frees its place again, from within this loop.
+    if (this.isWaking) return;
+    this.isWaking = true;
+    for (const waiter of this.queue) {
+      if (!this.hasRoom(waiter.call)) break;
+      this.finish(waiter, undefined);
+    }
+    this.isWaking = false;
+  }
+
+  private enqueue(call: Call, resume: Waiter['resume']): () => void {
+    const timeoutMs = Math.min(this.rule.maxQueueingTimeMs, call.waitBudgetMs);
+    const cancelTimer = this.clock.setTimer(() => {
+      this.finish(waiter, new Refusal(QUEUE_TIMEOUT, call.resource, this.rule, timeoutMs, undefined));
+      this.onRoom();
+    }, timeoutMs);
+    const waiter: Waiter = { call, resume, cancelTimer };
+    this.queue.add(waiter);
+    (this.node.watchers ??= new Set()).add(this.watcher);
+    return () => {
+      this.remove(waiter);
+      // A large call at the head may have held up smaller ones.
+      this.onRoom();
+    };
+  }
+
+  private finish(waiter: Waiter, verdict: Verdict): void {
+    this.remove(waiter);
+    waiter.resume(verdict);
+  }
+
+  private remove(waiter: Waiter): void {
+    waiter.cancelTimer();
+    this.queue.delete(waiter);
+    if (this.queue.size === 0) this.node.watchers?.delete(this.watcher);
+  }
+}

@@ -1,0 +1,53 @@
+import { Stage, type Call, type Check, type SlotContext } from '../../core/check.js';
+import { DryRun } from '../../core/dry-run.js';
+import { boundedKey } from '../../core/text.js';
+import { Strategy, type FlowRule } from '../../rules/types.js';
+import type { StatNode } from '../../stats/node.js';
+import type { Resource } from '../../stats/resource.js';
+import { ShadowNode } from '../../stats/shadow.js';
+import { localLimit, queues } from './local-limit.js';
+import { ScopedLimit } from './scoped-limit.js';
+import { sharedLimit, sharedStage } from './shared/shared-limit.js';
+
+export interface FlowContext extends SlotContext {
+  /** The node of a resource that has been entered. */
+  findNode(resource: string): StatNode | undefined;
+}
+
+/** The check for one flow rule on one resource or group. `ruleKey` is the same in every process, whatever the `count`. */
+export function flowCheck(rule: FlowRule, ruleKey: string, resource: Resource, context: FlowContext): Check<FlowRule> {
+  const { limitApp, strategy } = rule;
+  const createLimit = (current: FlowRule, node: StatNode, origin?: string): Check<FlowRule> => {
+    const shadow = current.dryRun && strategy !== Strategy.relate ? new ShadowNode(context.clock) : undefined;
+    const limit = current.clusterMode
+      ? sharedLimit(current, shadow ?? node, { ruleKey, resource: resource.name, origin }, context)
+      : localLimit(current, shadow ?? node, context.clock);
+    return current.dryRun ? new DryRun(limit, context, shadow) : limit;
+  };
+  if (limitApp === 'default' && strategy === Strategy.direct) return createLimit(rule, resource.node);
+
+  const perOrigin = limitApp === 'other' && strategy === Strategy.direct;
+  return new ScopedLimit(
+    rule,
+    rule.clusterMode ? sharedStage(context) : queues(rule) ? Stage.bulkhead : Stage.flow,
+    (call) => (appliesTo(limitApp, call, resource) ? nodeFor(rule, call, resource, context) : undefined),
+    (current, node, call) => createLimit(current, node, perOrigin ? boundedKey(call.origin!) : undefined),
+  );
+}
+
+function appliesTo(limitApp: string, { origin }: Call, resource: Resource): boolean {
+  if (limitApp === 'default') return true;
+  if (limitApp !== 'other') return origin === limitApp;
+  return origin !== undefined && !resource.needs.origins.has(boundedKey(origin));
+}
+
+function nodeFor(rule: FlowRule, call: Call, resource: Resource, context: FlowContext): StatNode | undefined {
+  switch (rule.strategy) {
+    case Strategy.direct:
+      return resource.originNode(call.origin!, call.now);
+    case Strategy.relate:
+      return context.findNode(rule.refResource!);
+    case Strategy.chain:
+      return call.entrance === rule.refResource ? resource.entranceNode(call.entrance, call.now) : undefined;
+  }
+}

@@ -1,0 +1,55 @@
+import { Refusal } from '../../core/block.js';
+import { Stage, type Call, type Check, type Verdict } from '../../core/check.js';
+import { Hold } from '../../core/hold.js';
+import type { FlowRule } from '../../rules/types.js';
+import { BUCKET_MS } from '../../stats/bucket.js';
+import type { StatNode } from '../../stats/node.js';
+import { OVER_RATE, WARMING_UP } from './causes.js';
+import type { WarmUp } from './warm-up.js';
+
+/** Sentinel's QPS limit on the second window, at `count` or at the rate that warm-up allows. */
+export class RateLimit implements Check<FlowRule> {
+  readonly stage = Stage.flow;
+  private hold: Hold | undefined = undefined;
+
+  constructor(
+    public rule: FlowRule,
+    private readonly node: StatNode,
+    private readonly warmUp: WarmUp | undefined,
+  ) {}
+
+  check(call: Call): Verdict {
+    const limit = this.warmUp === undefined ? this.rule.count : this.warmUp.admissibleRate(call.now);
+    const used = this.node.pass(call.now) + (this.hold === undefined ? 0 : this.hold.amount);
+    return used + (call.borrowed ? 0 : call.count) <= limit ? undefined : this.overLimit(call, used, limit);
+  }
+
+  holdRate(call: Call): void {
+    if (!call.borrowed) (this.hold ??= new Hold('tokens')).take(call);
+  }
+
+  update(rule: FlowRule): void {
+    this.rule = rule;
+    this.warmUp?.update(rule);
+  }
+
+  private overLimit(call: Call, used: number, limit: number): Verdict {
+    const { node, rule } = this;
+    const untilNextBucketMs = node.liveEnd - call.now;
+    const fitsNextBucket = node.livePass(call.now) + node.borrowed + call.count <= limit;
+    if (fitsNextBucket && this.mayBorrow(call, untilNextBucketMs)) {
+      call.borrow();
+      return untilNextBucketMs;
+    }
+    const retryAfterMs = call.count > rule.count ? undefined : untilNextBucketMs + (fitsNextBucket ? 0 : BUCKET_MS);
+    return limit < rule.count
+      ? new Refusal(WARMING_UP, call.resource, rule, limit, retryAfterMs)
+      : new Refusal(OVER_RATE, call.resource, rule, used, retryAfterMs);
+  }
+
+  private mayBorrow(call: Call, waitMs: number): boolean {
+    if (call.priority !== 'high' || call.borrowed || this.warmUp !== undefined || this.rule.dryRun) return false;
+    // Sentinel does not borrow in a bucket's first millisecond.
+    return waitMs <= BUCKET_MS - 1 && waitMs <= call.waitBudgetMs && this.node.borrowed < this.rule.count;
+  }
+}

@@ -1,0 +1,50 @@
+import type { Call, Check, Stage, Verdict } from '../../core/check.js';
+import type { FlowRule } from '../../rules/types.js';
+import type { StatNode } from '../../stats/node.js';
+
+/** A rule that applies to some calls only, or to each origin apart: one limit for each node that it reads. */
+export class ScopedLimit implements Check<FlowRule> {
+  private readonly limits = new Map<object, Check<FlowRule>>();
+
+  /** `nodeFor` gives undefined for a call that the rule does not apply to. */
+  constructor(
+    public rule: FlowRule,
+    readonly stage: Stage,
+    private readonly nodeFor: (call: Call) => StatNode | undefined,
+    private readonly createLimit: (rule: FlowRule, node: StatNode, call: Call) => Check<FlowRule>,
+  ) {}
+
+  check(call: Call): Verdict {
+    return this.limitFor(call)?.check(call);
+  }
+
+  holdPlace(call: Call): void {
+    this.limitFor(call)?.holdPlace?.(call);
+  }
+
+  holdRate(call: Call): void {
+    this.limitFor(call)?.holdRate?.(call);
+  }
+
+  update(rule: FlowRule): void {
+    this.rule = rule;
+    for (const limit of this.limits.values()) limit.update(rule);
+  }
+
+  forget(node: object): void {
+    this.limits.get(node)?.dispose?.();
+    this.limits.delete(node);
+  }
+
+  dispose(): void {
+    for (const limit of this.limits.values()) limit.dispose?.();
+  }
+
+  private limitFor(call: Call): Check<FlowRule> | undefined {
+    const node = this.nodeFor(call);
+    if (node === undefined) return undefined;
+    let limit = this.limits.get(node);
+    if (limit === undefined) this.limits.set(node, (limit = this.createLimit(this.rule, node, call)));
+    return limit;
+  }
+}

@@ -1,0 +1,44 @@
+import { Refusal } from '../../core/block.js';
+import { Stage, type Call, type CallHook, type Check, type Verdict } from '../../core/check.js';
+import { Hold } from '../../core/hold.js';
+import type { FlowRule } from '../../rules/types.js';
+import { SlidingCounter } from '../../stats/sliding-counter.js';
+import { OVER_RATE } from './causes.js';
+
+/** `count` in any sliding window. Calls count when they are admitted, so a later refusal spends nothing. */
+export class WindowLimit implements Check<FlowRule>, CallHook {
+  readonly stage = Stage.flow;
+  private readonly admitted: SlidingCounter;
+  private readonly hold = new Hold('tokens');
+
+  constructor(
+    public rule: FlowRule,
+    windowMs: number,
+  ) {
+    this.admitted = new SlidingCounter(windowMs);
+  }
+
+  check(call: Call): Verdict {
+    const { rule, admitted, hold } = this;
+    const used = admitted.sum(call.now) + hold.amount;
+    if (used + call.count <= rule.count) {
+      call.addHook(this);
+      return undefined;
+    }
+    const untilRoomMs = admitted.msUntil(call.now, rule.count - call.count - hold.amount);
+    const retryAfterMs = call.count > rule.count ? undefined : (untilRoomMs ?? admitted.windowMs);
+    return new Refusal(OVER_RATE, call.resource, rule, used, retryAfterMs);
+  }
+
+  holdPlace(call: Call): void {
+    this.hold.take(call);
+  }
+
+  onAdmit(call: Call): void {
+    this.admitted.add(call.now, call.count);
+  }
+
+  update(rule: FlowRule): void {
+    this.rule = rule;
+  }
+}

@@ -1,0 +1,66 @@
+import { LRUCache } from 'lru-cache';
+import type { SlotContext } from '../../core/check.js';
+import { detached, quote } from '../../core/text.js';
+import type { ParamFlowRule } from '../../rules/types.js';
+import { toParamValue, type ParamValue } from './values.js';
+
+export interface ParamContext extends SlotContext {
+  readonly maxParamValues: number;
+}
+
+/** What a rate rule remembers of one value. */
+export interface ValueState {
+  /** The clock reading from which forgetting this state changes nothing. */
+  neededUntil: number;
+  /** A token bucket's last refill in Unix ms, or pacing's last turn in ns. */
+  at: number;
+  tokens: number;
+}
+
+/** One rule's thresholds, and its state for the most recently used values of all the resources that it matches. */
+export class ValueTable {
+  private readonly thresholds = new Map<ParamValue | undefined, number>();
+  private states: LRUCache<ParamValue, ValueState> | undefined = undefined;
+
+  /** `exceptions` pairs each typed item value with its count; of duplicates the last wins. */
+  constructor(
+    private readonly rule: ParamFlowRule,
+    exceptions: readonly (readonly [unknown, number])[],
+    private readonly context: ParamContext,
+  ) {
+    for (const [value, count] of exceptions) this.thresholds.set(toParamValue(value), Math.trunc(count));
+  }
+
+  threshold(value: ParamValue): number {
+    return this.thresholds.get(value) ?? Math.trunc(this.rule.count);
+  }
+
+  /** Reading counts as use, so that a value which is being refused stays known. */
+  get(resource: string, value: ParamValue): ValueState | undefined {
+    return this.states?.get(this.keyOf(resource, value));
+  }
+
+  add(resource: string, value: ParamValue, state: ValueState): void {
+    const key = this.keyOf(resource, value);
+    (this.states ??= this.createCache()).set(typeof key === 'string' ? detached(key) : key, state);
+  }
+
+  private keyOf(resource: string, value: ParamValue): ParamValue {
+    return this.rule.regex ? `${resource.length}:${resource}${typeof value}:${value}` : value;
+  }
+
+  private createCache(): LRUCache<ParamValue, ValueState> {
+    const { clock, reporter, maxParamValues } = this.context;
+    const message = (): string =>
+      `a paramFlow rule on ${quote(this.rule.resource)} forgot a count that it still needed; ` +
+      `raise maxParamValues (${maxParamValues})`;
+    // `max` would allocate for every value at once; `maxSize` grows with use.
+    return new LRUCache<ParamValue, ValueState>({
+      maxSize: maxParamValues,
+      sizeCalculation: () => 1,
+      dispose: (state) => {
+        if (state.neededUntil > clock.now()) reporter.warnRarely('paramValueEvicted', message);
+      },
+    });
+  }
+}

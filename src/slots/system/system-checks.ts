@@ -1,0 +1,89 @@
+import { figure, Refusal, type Cause } from '../../core/block.js';
+import { Stage, type Call, type Check, type SlotContext, type Verdict } from '../../core/check.js';
+import { DryRun } from '../../core/dry-run.js';
+import { Hold } from '../../core/hold.js';
+import type { Host } from '../../core/host.js';
+import type { SystemRule } from '../../rules/types.js';
+import type { StatNode } from '../../stats/node.js';
+import { ShadowNode } from '../../stats/shadow.js';
+
+export interface SystemContext extends SlotContext {
+  readonly host: Host;
+  readonly inbound: StatNode;
+}
+
+type Field = Exclude<keyof SystemRule, 'id' | 'dryRun'>;
+
+/** One field of a system rule. */
+interface Gauge extends Cause<SystemRule> {
+  readonly field: Field;
+  /** What a call that waits for a later check keeps for itself. */
+  readonly holds?: 'calls' | 'tokens';
+  /** The figure to compare with the field. `held` is what waiting calls keep. */
+  read(call: Call, node: StatNode, held: number, host: Host): number;
+}
+
+function gauge(reason: string, field: Field, what: string, read: Gauge['read'], holds?: Gauge['holds']): Gauge {
+  const explain: Gauge['explain'] = (rule, observed) => `${what} is ${figure(observed)}, above ${field} ${rule[field]}`;
+  return { kind: 'system', reason, field, explain, read, ...(holds && { holds }) };
+}
+
+/** High load alone refuses nothing: only while more calls run than the process has shown that it can carry. */
+function loadPastCapacity({ now }: Call, node: StatNode, _held: number, host: Host): number {
+  return node.concurrency > 1 && node.concurrency > node.estimatedCapacity(now) ? host().load : -1;
+}
+
+const GAUGES: readonly Gauge[] = [
+  gauge('qps', 'qps', 'the inbound rate', (call, node, held) => node.pass(call.now) + held + call.count, 'tokens'),
+  // The new call is left out, as in Sentinel, so maxThread + 1 can run at once.
+  gauge('thread', 'maxThread', 'inbound concurrency', (_call, node, held) => node.concurrency + held, 'calls'),
+  gauge('rt', 'avgRt', 'the mean inbound time in ms', (call, node) => node.avgRt(call.now)),
+  gauge('load', 'highestSystemLoad', 'the load average', loadPastCapacity),
+  gauge('cpu', 'highestCpuUsage', 'CPU use', (_call, _node, _held, host) => host().cpu),
+];
+
+class SystemCheck implements Check<SystemRule> {
+  readonly stage = Stage.system;
+  private readonly hold: Hold;
+
+  constructor(
+    public rule: SystemRule,
+    private readonly gauge: Gauge,
+    private readonly node: StatNode,
+    private readonly host: Host,
+  ) {
+    this.hold = new Hold(gauge.holds ?? 'calls');
+  }
+
+  check(call: Call): Verdict {
+    const { gauge, rule } = this;
+    const observed = gauge.read(call, this.node, this.hold.amount, this.host);
+    return observed > rule[gauge.field] ? new Refusal(gauge, call.resource, rule, observed, undefined) : undefined;
+  }
+
+  holdPlace(call: Call): void {
+    if (this.gauge.holds === 'calls') this.hold.take(call);
+  }
+
+  holdRate(call: Call): void {
+    if (this.gauge.holds === 'tokens') this.hold.take(call);
+  }
+
+  update(rule: SystemRule): void {
+    this.rule = rule;
+  }
+}
+
+/** The checks that all inbound calls share: for each field its smallest set value, and each `dryRun` rule on its own. */
+export function systemChecks(rules: readonly SystemRule[], context: SystemContext): Check[] {
+  return GAUGES.flatMap((gauge) => {
+    const setting = rules.filter((rule) => rule[gauge.field] >= 0).sort((a, b) => a[gauge.field] - b[gauge.field]);
+    const tightest = setting.find((rule) => !rule.dryRun);
+    const checks: Check[] = tightest ? [new SystemCheck(tightest, gauge, context.inbound, context.host)] : [];
+    for (const rule of setting.filter(({ dryRun }) => dryRun)) {
+      const shadow = new ShadowNode(context.clock);
+      checks.push(new DryRun(new SystemCheck(rule, gauge, shadow, context.host), context, shadow));
+    }
+    return checks;
+  });
+}

@@ -1,0 +1,50 @@
+interface Slice {
+  readonly firstAt: number;
+  lastAt: number;
+  amount: number;
+}
+
+/**
+ * A sum over a sliding window that never forgets early. Amounts close in time share a slice, which leaves the window
+ * with its latest amount: at most `windowMs / sliceCount` late, in memory that does not grow with the rate.
+ */
+export class SlidingCounter {
+  private readonly slices: Slice[] = [];
+  private total = 0;
+
+  constructor(
+    public windowMs: number,
+    private readonly sliceCount = 20,
+  ) {}
+
+  sum(now: number): number {
+    const { slices } = this;
+    if (slices.length > 0 && slices[0]!.lastAt + this.windowMs <= now) {
+      do slices.shift();
+      while (slices.length > 0 && slices[0]!.lastAt + this.windowMs <= now);
+      this.total = slices.reduce((total, slice) => total + slice.amount, 0);
+    }
+    return this.total;
+  }
+
+  add(now: number, amount: number): void {
+    if (amount === 0) return;
+    this.total = this.sum(now) + amount;
+    const latest = this.slices.at(-1);
+    if (latest && now - latest.firstAt < this.windowMs / this.sliceCount) {
+      latest.lastAt = now;
+      latest.amount += amount;
+    } else {
+      this.slices.push({ firstAt: now, lastAt: now, amount });
+    }
+  }
+
+  /** How long until the sum is at most `target`; undefined if it never can be. */
+  msUntil(now: number, target: number): number | undefined {
+    let left = this.sum(now);
+    if (left <= target) return 0;
+    if (target < 0) return undefined;
+    const slice = this.slices.find(({ amount }) => (left -= amount) <= target) ?? this.slices.at(-1)!;
+    return slice.lastAt + this.windowMs - now;
+  }
+}
