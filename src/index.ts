@@ -1,3 +1,30 @@
+export type { Block, BlockDetails, BlockKind } from './core/block.js';
+export type { Clock } from './core/clock.js';
+export type { CallOptions, Entry, Outcome, Priority } from './core/entry.js';
 export { BlockedError, RuleError, type RuleProblem } from './core/errors.js';
+export type { BreakerState, SentinelEvents } from './core/events.js';
+export type { Host } from './core/host.js';
+export type { RuleSink, RuleSource } from './core/rule-source.js';
+export type { CallView, Slot, SlotResult, SlotVerdict } from './core/slot.js';
+export type { BreakerStatus, ResourceSnapshot, ResourceStats, Snapshot, Stats } from './core/snapshot.js';
+export type { Warning } from './core/warning.js';
+export { guarded } from './engine/guarded.js';
+export type { SentinelOptions } from './engine/options.js';
+export { Sentinel } from './engine/sentinel.js';
+export type { RunOptions, Work, WorkContext } from './resilience/options.js';
 export { fileSource } from './rules/file-source.js';
 export { parseRules, type ParsedRules } from './rules/parse.js';
+export type {
+  AuthorityRule,
+  DegradeRule,
+  FaultRule,
+  FlowRule,
+  ParamFlowRule,
+  ParseOptions,
+  Rule,
+  RuleInput,
+  RuleKind,
+  RuleSet,
+  SwitchRule,
+  SystemRule,
+} from './rules/types.js';

@@ -17,7 +17,8 @@ export function wouldWait(kind: string): Cause {
   return {
     kind,
     reason: 'wouldWait',
-    explain: (_rule, waitMs) => `the call would queue for ${waitMs > 0 ? `${figure(waitMs)} ms` : 'a place'}, and cannot`,
+    explain: (_rule, waitMs) =>
+      `the call would queue for ${waitMs > 0 ? `${figure(waitMs)} ms` : 'a place'}, and cannot`,
   };
 }
 

@@ -2,8 +2,7 @@ import { createHash } from 'node:crypto';
 import { inspect } from 'node:util';
 
 export const MAX_KEY_LENGTH = 256;
-// With its hash, one character longer than any text that is kept whole, so the two never collide.
-const KEPT_PREFIX_LENGTH = 213;
+const KEPT_PREFIX_LENGTH = 200;
 const MAX_QUOTED_LENGTH = 120;
 // Control characters, line separators, and the marks that reorder text on a terminal.
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;

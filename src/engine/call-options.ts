@@ -27,7 +27,18 @@ export function requireKnownOptions(method: string, options: unknown, known: Rea
 
 /** Checks the options and copies them onto the call. `ambientParent` is the call found through async context. */
 export function applyOptions(call: LiveCall, options: CallOptions, ambientParent: LiveCall | undefined): void {
-  const { origin, entrance, parent = ambientParent, inbound, count, args, group, priority, signal, maxWaitMs } = options;
+  const {
+    origin,
+    entrance,
+    parent = ambientParent,
+    inbound,
+    count,
+    args,
+    group,
+    priority,
+    signal,
+    maxWaitMs,
+  } = options;
   if (parent !== undefined) {
     if (!(parent instanceof LiveCall)) throw invalid('parent', 'an entry', parent);
     inherit(call.edit(), parent);

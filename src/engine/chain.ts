@@ -54,7 +54,11 @@ export class Chain implements ChainOwner {
 
   checksFor({ resource, group, inbound, now }: LiveCall): readonly Check[] {
     const { resources } = this;
-    return resources.checksFor(resources.get(resource, now), inbound, group === undefined ? group : resources.group(group, now));
+    return resources.checksFor(
+      resources.get(resource, now),
+      inbound,
+      group === undefined ? group : resources.group(group, now),
+    );
   }
 
   affordable(call: LiveCall, check: Check, verdict: NonNullable<Verdict>): NonNullable<Verdict> {

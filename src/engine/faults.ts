@@ -12,7 +12,10 @@ export async function sufferFault(engine: Engine, call: LiveCall, fault: Fault, 
   report(engine, call, fault);
   if (fault.delayMs > 0) await sleep(engine.clock, fault.delayMs, signal);
   if (!fault.failed) return;
-  throw Object.assign(new Error(`a drill failed this call to ${quote(call.resource)}`), { code: 'SENTINEL_FAULT', status: 503 });
+  throw Object.assign(new Error(`a drill failed this call to ${quote(call.resource)}`), {
+    code: 'SENTINEL_FAULT',
+    status: 503,
+  });
 }
 
 /** For `tryEntry`, which cannot throw the error: the call counts as failed, and the caller gets a block. */

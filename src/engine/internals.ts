@@ -3,6 +3,5 @@ export type { Decision } from './chain.js';
 export type { Engine } from './engine.js';
 export { enter } from './enter.js';
 export type { LiveCall } from './live-call.js';
-/** @internal */
 export { engineOf } from './sentinel.js';
 export { ruleHits } from './snapshot.js';

@@ -1,7 +1,14 @@
 import type { Clock } from '../core/clock.js';
 import type { Host } from '../core/host.js';
 import type { Slot } from '../core/slot.js';
-import { invalid, requireBoolean, requireFunction, requireInteger, requireName, requireOptions } from '../core/validate.js';
+import {
+  invalid,
+  requireBoolean,
+  requireFunction,
+  requireInteger,
+  requireName,
+  requireOptions,
+} from '../core/validate.js';
 import type { RuleInput } from '../rules/types.js';
 
 /** The options of `new Sentinel`. */
@@ -62,7 +69,8 @@ function requireSlots(name: string, value: unknown): void {
   (value as (Record<string, unknown> | null)[]).forEach((slot, index) => {
     requireName(`${name}[${index}].name`, slot?.name);
     const methods = ['check', 'onAdmit', 'onRefuse', 'onExit'].filter((method) => slot?.[method] !== undefined);
-    if (methods.length === 0) throw invalid(`${name}[${index}]`, 'a slot with check, onAdmit, onRefuse or onExit', slot);
+    if (methods.length === 0)
+      throw invalid(`${name}[${index}]`, 'a slot with check, onAdmit, onRefuse or onExit', slot);
     for (const method of methods) requireFunction(`${name}[${index}].${method}`, slot?.[method]);
   });
 }

@@ -57,8 +57,6 @@ export class PlannedResource extends Resource {
     this.running = running.size > 0 ? running : undefined;
     this.checks = compact(checks.sort(byStage));
     this.inboundChecks = undefined;
-
-    // Last, because either may wake waiting calls, which go on by the new plan.
     for (const { loaded, check } of active) if (check.rule !== loaded.rule) check.update(loaded.rule);
     for (const { check } of previous.values()) check.dispose?.();
   }

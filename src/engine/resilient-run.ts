@@ -7,7 +7,12 @@ import { plainRun } from './run.js';
 const RUN_OPTIONS: ReadonlySet<string> = new Set([...CALL_OPTIONS, 'isFailure', 'fallback']);
 
 /** `run` with options, or under async context. Throws for a bad option. */
-export function resilientRun<T, F>(engine: Engine, name: string, work: Work<T>, options: RunOptions<F>): Promise<T | F> {
+export function resilientRun<T, F>(
+  engine: Engine,
+  name: string,
+  work: Work<T>,
+  options: RunOptions<F>,
+): Promise<T | F> {
   requireKnownOptions('run', options, RUN_OPTIONS);
   const { fallback, isFailure, signal } = options;
   if (isFailure !== undefined) requireFunction('isFailure', isFailure);

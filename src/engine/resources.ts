@@ -1,6 +1,6 @@
 import type { Check } from '../core/check.js';
 import type { BreakerStatus } from '../core/snapshot.js';
-import { boundedKey, MAX_KEY_LENGTH } from '../core/text.js';
+import { boundedKey } from '../core/text.js';
 import { DEFAULT_ENTRANCE } from '../core/entry.js';
 import type { DegradeRule, RuleSet } from '../rules/types.js';
 import { systemChecks } from '../slots/system/system-checks.js';
@@ -78,7 +78,10 @@ export class Resources {
 
   breakersIn(resource: PlannedResource, name = wholeNameOf(resource)): BreakerStatus[] {
     if (resource.edition !== this.edition) this.plan(resource, name);
-    return resource.breakers.map((breaker) => ({ state: breaker.stateAt(this.context.clock.now()), rule: breaker.rule }));
+    return resource.breakers.map((breaker) => ({
+      state: breaker.stateAt(this.context.clock.now()),
+      rule: breaker.rule,
+    }));
   }
 
   load(rules: RuleSet): void {
@@ -120,6 +123,6 @@ function merge(checks: readonly Check[], more: readonly Check[]): readonly Check
   return more.length === 0 ? checks : [...checks, ...more].sort(byStage);
 }
 
-function wholeNameOf({ name }: PlannedResource): string | undefined {
-  return name.length > MAX_KEY_LENGTH ? undefined : name;
+function wholeNameOf({ name, isHashed }: PlannedResource): string | undefined {
+  return isHashed ? undefined : name;
 }

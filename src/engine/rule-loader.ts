@@ -102,7 +102,10 @@ export class RuleLoader {
       this.reporter.warn('noCoordinator', message);
     }
     if (!allowFaults && changed.includes('faults') && rules.faults.length > 0) {
-      this.reporter.warn('faultsNotAllowed', 'faults rules do not act in this process, which did not pass allowFaults: true');
+      this.reporter.warn(
+        'faultsNotAllowed',
+        'faults rules do not act in this process, which did not pass allowFaults: true',
+      );
     }
   }
 }

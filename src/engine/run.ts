@@ -19,14 +19,24 @@ class PlainContext implements WorkContext {
 }
 
 /** One attempt with no time limit. Written with `then`, which costs less than `async`. Throws for a bad option. */
-export function plainRun<T>(engine: Engine, name: string, work: Work<T>, options: RunOptions<unknown> | undefined): Promise<T> {
+export function plainRun<T>(
+  engine: Engine,
+  name: string,
+  work: Work<T>,
+  options: RunOptions<unknown> | undefined,
+): Promise<T> {
   const decision = engine.decide(name, options, true);
   const isFailure = options?.isFailure;
   if (decision instanceof Promise) return performLater(engine, decision.then(orThrow), work, isFailure);
   return decision.blocked ? Promise.reject(new BlockedError(decision)) : perform(engine, decision, work, isFailure);
 }
 
-function performLater<T>(engine: Engine, admitted: Promise<LiveCall>, work: Work<T>, isFailure: RunOptions['isFailure']): Promise<T> {
+function performLater<T>(
+  engine: Engine,
+  admitted: Promise<LiveCall>,
+  work: Work<T>,
+  isFailure: RunOptions['isFailure'],
+): Promise<T> {
   return admitted.then((call) => perform(engine, call, work, isFailure));
 }
 
@@ -37,12 +47,15 @@ function perform<T>(engine: Engine, call: LiveCall, work: Work<T>, isFailure: Ru
       call.exit();
       return Promise.resolve(result);
     }
-    return Promise.resolve(result).then((value) => {
-      call.exit();
-      return value;
-    }, (error: unknown) => {
- throw exitFailed(engine, call, error, isFailure);
- });
+    return Promise.resolve(result).then(
+      (value) => {
+        call.exit();
+        return value;
+      },
+      (error: unknown) => {
+        throw exitFailed(engine, call, error, isFailure);
+      },
+    );
   } catch (error) {
     return Promise.reject(exitFailed(engine, call, error, isFailure));
   }

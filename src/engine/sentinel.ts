@@ -16,7 +16,7 @@ import { resilientRun } from './resilient-run.js';
 import { plainRun } from './run.js';
 import { filteredStats, resourceStats, statsOf, takeSnapshot, type StatsFilter } from './snapshot.js';
 
-/** @internal The parts behind a `Sentinel`, for what is built on it. Throws TypeError for anything else. */
+/** The parts behind a `Sentinel`, for what is built on it. Throws TypeError for anything else. */
 export let engineOf: (sentinel: Sentinel) => Engine;
 
 /** Guards calls with rules that can change while the program runs. One serves a whole process. */

@@ -22,13 +22,16 @@ export function resourceStats(engine: Engine, resource: Resource | undefined): R
 
 export function filteredStats(engine: Engine, resource: Resource | undefined, filter: StatsFilter): Stats {
   requireOptions('the filter of stats', filter, 'origin' in Object(filter) ? ['origin'] : ['entrance']);
-  if ('origin' in filter) return statsOf(engine, resource?.origins?.get(boundedKey(requireName('origin', filter.origin)))?.node);
+  if ('origin' in filter)
+    return statsOf(engine, resource?.origins?.get(boundedKey(requireName('origin', filter.origin)))?.node);
   if (filter.entrance === DEFAULT_ENTRANCE) return statsOf(engine, resource?.defaultEntrance ?? resource?.node);
   return statsOf(engine, resource?.entrances?.get(boundedKey(requireName('entrance', filter.entrance)))?.node);
 }
 
 export function ruleHits({ resources }: Engine): RuleHits[] {
-  return [...resources.book.byRule.values()].filter(({ blocked, queued }) => blocked + queued > 0).map((loaded) => loaded.hits());
+  return [...resources.book.byRule.values()]
+    .filter(({ blocked, queued }) => blocked + queued > 0)
+    .map((loaded) => loaded.hits());
 }
 
 export function takeSnapshot(engine: Engine): Snapshot {
@@ -49,9 +52,15 @@ function resourceSnapshot(engine: Engine, resource: PlannedResource): ResourceSn
   const listOf = (nodes: Map<string, FacetNode> | undefined): NamedStats[] =>
     Array.from(nodes?.values() ?? [], (facet) => namedStats(engine, facet));
   const entrances = listOf(resource.entrances);
-  if (resource.defaultEntrance) entrances.unshift(namedStats(engine, { name: DEFAULT_ENTRANCE, node: resource.defaultEntrance }));
+  if (resource.defaultEntrance)
+    entrances.unshift(namedStats(engine, { name: DEFAULT_ENTRANCE, node: resource.defaultEntrance }));
   const breakers = engine.resources.breakersIn(resource);
-  return Object.assign(resourceStats(engine, resource), { name: resource.name, breakers, origins: listOf(resource.origins), entrances });
+  return Object.assign(resourceStats(engine, resource), {
+    name: resource.name,
+    breakers,
+    origins: listOf(resource.origins),
+    entrances,
+  });
 }
 
 function namedStats(engine: Engine, { name, node }: { name: string; node: StatNode }): NamedStats {

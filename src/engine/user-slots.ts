@@ -72,6 +72,15 @@ export class UserSlot implements Check<undefined>, CallHook {
 function viewOf(call: Call): CallView {
   const { resource, origin, entrance, inbound, count, args, group, priority } = call;
   const extras = (call as LiveCall).edit();
-  extras.view ??= Object.freeze({ resource, origin, entrance, inbound, count, args: Object.freeze([...args]), group, priority });
+  extras.view ??= Object.freeze({
+    resource,
+    origin,
+    entrance,
+    inbound,
+    count,
+    args: Object.freeze([...args]),
+    group,
+    priority,
+  });
   return extras.view;
 }

@@ -81,7 +81,9 @@ export class WaitingCall {
     const passed = this.checks.slice(0, this.index + 1);
     const { stage } = this.checks[this.index]!;
     const isAhead = (check: Check): boolean =>
-      this.checks.includes(check) || check.stage > stage || (check.rule as FlowRule | undefined)?.grade === Grade.concurrency;
+      this.checks.includes(check) ||
+      check.stage > stage ||
+      (check.rule as FlowRule | undefined)?.grade === Grade.concurrency;
     const ahead = this.owner.checksFor(this.call).filter((check) => !passed.includes(check) && isAhead(check));
     this.checks = [...passed, ...ahead];
     this.edition = this.owner.edition;

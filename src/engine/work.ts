@@ -17,9 +17,15 @@ function startSlowly<T>(engine: Engine, call: LiveCall, work: Work<T>, context: 
 }
 
 /** How a throw counts. A nested block and the caller's abort say nothing of this resource's health. */
-export function endingOfThrow(engine: Engine, call: LiveCall, error: unknown, isFailure: RunOptions['isFailure']): Ending {
+export function endingOfThrow(
+  engine: Engine,
+  call: LiveCall,
+  error: unknown,
+  isFailure: RunOptions['isFailure'],
+): Ending {
   try {
-    if (call.extras.signal?.aborted || (error as { code?: unknown } | null)?.code === 'SENTINEL_BLOCKED') return 'ignored';
+    if (call.extras.signal?.aborted || (error as { code?: unknown } | null)?.code === 'SENTINEL_BLOCKED')
+      return 'ignored';
     return isFailure === undefined || isFailure(error) ? 'failed' : 'succeeded';
   } catch (thrown) {
     engine.events.warnRarely('isFailureThrew', () => `isFailure threw: ${messageOf(thrown)}`, thrown);

@@ -23,6 +23,7 @@ export class Registry<R extends Resource> implements ResourceOwner {
     const key = boundedKey(name);
     // The caller's own string is the quickest to look up again, and rules bound how many are kept.
     const resource = this.create(this.isPinned(key) ? key : detached(key), this);
+    resource.isHashed = key !== name;
     this.byName.set(resource.name, resource);
     this.pool.add(resource, now);
     return resource;

@@ -38,6 +38,7 @@ export class Resource implements Evictable {
   needs = NO_NEEDS;
   tallies: { -readonly [Name in keyof Tallies]: number } | undefined = undefined;
   poolIndex = -1;
+  isHashed = false;
 
   /** `name` is a bounded key. */
   constructor(

@@ -31,14 +31,21 @@ export class Bulkhead extends ConcurrencyLimit {
     const { queue, rule } = this;
     if (queue.size === 0 && this.hasRoom(call)) return undefined;
     if (call.count > rule.count) return this.refuse(call);
-    if (queue.size >= (rule.maxQueueSize ?? 0)) return new Refusal(QUEUE_FULL, call.resource, rule, queue.size, undefined);
+    if (queue.size >= (rule.maxQueueSize ?? 0))
+      return new Refusal(QUEUE_FULL, call.resource, rule, queue.size, undefined);
     if (call.waitBudgetMs <= 0) return new Refusal(WOULD_WAIT, call.resource, rule, 0, undefined);
     return { blocked: false, waitsFor: 'queue', start: (resume) => this.enqueue(call, resume) };
   }
 
+  /** Waiters wake only once the whole load is in force. */
+  override update(rule: FlowRule): void {
+    super.update(rule);
+    queueMicrotask(this.watcher);
+  }
+
   /** With the rule gone, its waiters go on to whatever rules now apply. */
   dispose(): void {
-    for (const waiter of this.queue) this.finish(waiter, undefined);
+    queueMicrotask(() => this.queue.forEach((waiter) => this.finish(waiter, undefined)));
   }
 
   protected override onRoom(): void {

@@ -35,7 +35,6 @@ export class ConcurrencyLimit implements Check<FlowRule> {
 
   update(rule: FlowRule): void {
     this.rule = rule;
-    this.onRoom();
   }
 
   protected hasRoom(call: Call): boolean {

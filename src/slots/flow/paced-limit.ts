@@ -24,7 +24,8 @@ export class PacedLimit implements Check<FlowRule> {
     if (rule.count === 0) return new Refusal(OVER_RATE, call.resource, rule, 0, undefined);
 
     // Which gaps are whole milliseconds, and the order of each product, follow Sentinel.
-    const wholeMs = rate <= WHOLE_MS_RATE && (warmUp !== undefined || (!rule.windowMs && 1000 % Math.round(rate) === 0));
+    const wholeMs =
+      rate <= WHOLE_MS_RATE && (warmUp !== undefined || (!rule.windowMs && 1000 % Math.round(rate) === 0));
     const gapMs = warmUp ? (call.count / rate) * 1000 : (1000 * call.count) / rate;
     const gapNs = wholeMs ? Math.round(gapMs) * NS_PER_MS : Math.round((1e9 * call.count) / rate);
     const nowNs = pacingTime(this.clock, call.now, wholeMs);

@@ -18,7 +18,12 @@ export function sharedStage(_context: SlotContext): Stage {
 }
 
 /** The check for a `clusterMode` rule, which with no coordinator acts as in an outage with one process. */
-export function sharedLimit(rule: FlowRule, node: StatNode, _scope: SharedScope, context: SlotContext): Check<FlowRule> {
+export function sharedLimit(
+  rule: FlowRule,
+  node: StatNode,
+  _scope: SharedScope,
+  context: SlotContext,
+): Check<FlowRule> {
   const mode = failureMode(rule.clusterConfig);
   if (mode === 'allow' || mode === 'block') return new FixedFallback(rule, sharedStage(context), 'flow');
   const exact = mode === 'share' && rule.grade === Grade.qps && rule.controlBehavior === Behavior.reject;
