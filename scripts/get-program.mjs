@@ -6,7 +6,12 @@ import { join } from 'node:path';
 import { debianPostgresFolders, locateProgram, overrideOf, PROGRAMS_FOLDER } from './programs.mjs';
 
 const PROGRAMS = {
-  'redis-server': { conda: 'redis-server', debian: 'redis-server', brew: 'redis', ways: [fromConda, unpackDebian] },
+  'redis-server': {
+    conda: 'redis-server',
+    debian: 'redis-server redis-tools',
+    brew: 'redis',
+    ways: [fromConda, unpackDebian],
+  },
   postgres: { conda: 'postgresql', debian: 'postgresql', brew: 'postgresql', ways: [fromConda, unpackDebian] },
   chromium: { debian: 'chromium', brew: '--cask chromium', ways: [installDebian] },
 };
@@ -26,7 +31,13 @@ function unpackDebian(name, folder) {
   for (const path of [join(lists, 'partial'), archives, root, bin]) mkdirSync(path, { recursive: true });
   const apt = (...args) => run('apt-get', ['-o', `Dir::State::Lists=${lists}`, ...args], archives);
   apt('-o', `Dir::Cache=${folder}`, 'update');
-  const plan = apt('install', '--simulate', '--reinstall', '--no-install-recommends', PROGRAMS[name].debian);
+  const plan = apt(
+    'install',
+    '--simulate',
+    '--reinstall',
+    '--no-install-recommends',
+    ...PROGRAMS[name].debian.split(' '),
+  );
   apt('download', ...Array.from(plan.matchAll(/^Inst (\S+)/gm), (match) => match[1]));
   for (const file of readdirSync(archives)) {
     if (file.endsWith('.deb')) run('dpkg-deb', ['--extract', join(archives, file), root]);

@@ -1,5 +1,6 @@
 export type { Block, BlockDetails, BlockKind } from './core/block.js';
 export type { Clock } from './core/clock.js';
+export type { Coordinator } from './core/coordinator.js';
 export type { CallOptions, Entry, Outcome, Priority } from './core/entry.js';
 export { BlockedError, RuleError, type RuleProblem } from './core/errors.js';
 export type { BreakerState, SentinelEvents } from './core/events.js';

@@ -1,6 +1,7 @@
 import type { RuleSet } from '../rules/types.js';
 import type { BreakerState, Reporter } from './events.js';
 import type { RuleHits } from './snapshot.js';
+import type { Warning } from './warning.js';
 
 /** Exported from no entry point, which keeps a coordinator opaque to users. */
 export const attach = Symbol('attach');
@@ -33,8 +34,11 @@ export interface InstanceBreaker {
 /** An engine, as its coordinator sees it. */
 export interface FleetMember {
   readonly reporter: Reporter;
-  /** Replaces the shared layer. Throws, and changes nothing, if the rules cannot be put in force. */
-  applyRules(rules: Partial<RuleSet>, version: number): void;
+  /** Replaces the shared layer. */
+  applyRules(
+    parsed: { readonly rules: Partial<RuleSet>; readonly warnings: readonly Warning[] },
+    version: number,
+  ): void;
   /** The resources that have had calls since the last time, or have some open. */
   takeTraffic(): Traffic[];
   breakers(): InstanceBreaker[];
@@ -47,8 +51,6 @@ export interface Fleet {
   readonly processes: number;
   /** `up` also while the first connection is being made. */
   readonly state: 'up' | 'down';
-  /** Begins to deliver rules: those of an on-disk copy before it returns. */
-  start(): void;
   /** Resolves when the first shared rules are in, or cannot be had in time. Never rejects. */
   ready(): Promise<void>;
 }

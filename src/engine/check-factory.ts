@@ -1,4 +1,5 @@
 import type { Check } from '../core/check.js';
+import type { Fleet } from '../core/coordinator.js';
 import { DryRun } from '../core/dry-run.js';
 import { itemValue } from '../rules/param-items.js';
 import type { AuthorityRule, DegradeRule, FaultRule, FlowRule, ParamFlowRule, Rule } from '../rules/types.js';
@@ -15,7 +16,10 @@ import type { Resource } from '../stats/resource.js';
 import type { LoadedRule } from './loaded-rule.js';
 
 /** Everything that the built-in slots need of the engine. */
-export interface EngineContext extends FlowContext, ParamContext, SystemContext {}
+export interface EngineContext extends FlowContext, ParamContext, SystemContext {
+  /** Set before the first call, if there is a coordinator. */
+  fleet: Fleet | undefined;
+}
 
 /** A rule at work on one resource. */
 export interface ActiveRule {

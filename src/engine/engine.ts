@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { systemClock, type Clock } from '../core/clock.js';
+import { attach, type Coordinator, type Fleet } from '../core/coordinator.js';
 import type { CallOptions } from '../core/entry.js';
 import { GiveUps } from '../core/gave-up.js';
 import type { Host } from '../core/host.js';
@@ -10,6 +11,7 @@ import { StatNode } from '../stats/node.js';
 import { applyOptions } from './call-options.js';
 import { Chain, type Decision } from './chain.js';
 import type { EngineContext } from './check-factory.js';
+import { ClusterLink } from './cluster-link.js';
 import { Events } from './events.js';
 import { LiveCall, type CallOwner } from './live-call.js';
 import type { SentinelOptions } from './options.js';
@@ -35,8 +37,8 @@ export class Engine implements CallOwner {
   readonly storage: AsyncLocalStorage<LiveCall | undefined> | undefined;
   openCalls = 0;
   waitingCalls = 0;
-  /** Whether Redis answers; undefined with no coordinator. */
-  clusterState: 'up' | 'down' | undefined = undefined;
+  readonly cluster: Coordinator | undefined;
+  private readonly context: EngineContext;
 
   constructor(options: SentinelOptions) {
     const { clock = systemClock, random = Math.random, allowFaults = false, slots = [] } = options;
@@ -48,7 +50,9 @@ export class Engine implements CallOwner {
     this.inbound = new StatNode(clock);
     this.giveUps = new GiveUps(clock);
     this.storage = options.asyncContext ? new AsyncLocalStorage() : undefined;
-    const context: EngineContext = {
+    this.cluster = options.cluster;
+    this.context = {
+      fleet: undefined,
       clock,
       random,
       maxParamValues,
@@ -59,9 +63,18 @@ export class Engine implements CallOwner {
       reportDryRun: (call, check, verdict) => this.chain.reportDryRun(call, check, verdict),
     };
     const userChecks = slots.map((slot) => new UserSlot(slot, this.events));
-    this.resources = new Resources(context, { maxResources, maxOrigins, allowFaults, userChecks });
+    this.resources = new Resources(this.context, { maxResources, maxOrigins, allowFaults, userChecks });
     this.chain = new Chain(clock, this.resources, this.inbound, userChecks, this.events);
-    this.rules = new RuleLoader(this.resources, this.events, { hasCluster: false, allowFaults });
+    this.rules = new RuleLoader(this.resources, this.events, { hasCluster: this.cluster !== undefined, allowFaults });
+  }
+
+  get fleet(): Fleet | undefined {
+    return this.context.fleet;
+  }
+
+  /** Comes last in construction, so that an engine whose own rules are refused never counts as a process. */
+  joinFleet(): void {
+    this.context.fleet = this.cluster?.[attach](new ClusterLink(this));
   }
 
   /** A call that has not yet met any check. Pass it to `chain.decide` at once. Throws TypeError for a bad option. */

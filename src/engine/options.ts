@@ -1,4 +1,5 @@
 import type { Clock } from '../core/clock.js';
+import { attach, type Coordinator } from '../core/coordinator.js';
 import type { Host } from '../core/host.js';
 import type { Slot } from '../core/slot.js';
 import {
@@ -15,6 +16,8 @@ import type { RuleInput } from '../rules/types.js';
 export interface SentinelOptions {
   /** The first rules, as for `loadRules`. */
   readonly rules?: RuleInput | undefined;
+  /** Shares rules and limits with other processes: a `RedisCoordinator` from `sentinel-flow/redis`. */
+  readonly cluster?: Coordinator | undefined;
   /** Checks and observers of your own. */
   readonly slots?: readonly Slot[] | undefined;
   readonly clock?: Clock | undefined;
@@ -38,6 +41,7 @@ export interface SentinelOptions {
 
 const VALIDATORS: { [Name in keyof SentinelOptions]-?: (name: string, value: unknown) => unknown } = {
   rules: () => {},
+  cluster: requireCoordinator,
   slots: requireSlots,
   clock: requireClock,
   random: requireFunction,
@@ -55,6 +59,11 @@ export function checkOptions(options: SentinelOptions): void {
   for (const [name, value] of Object.entries(options)) {
     if (value !== undefined) VALIDATORS[name as keyof SentinelOptions](name, value);
   }
+}
+
+function requireCoordinator(name: string, value: unknown): void {
+  // The value is not quoted: it may be a Redis URL with a password.
+  if (!(attach in Object(value))) throw new TypeError(`${name} must be a RedisCoordinator from sentinel-flow/redis`);
 }
 
 function requireClock(name: string, value: unknown): void {

@@ -36,6 +36,7 @@ export class Sentinel {
     const engine = (this.#engine = new Engine(options));
     const { rules } = options;
     if (rules !== undefined) engine.events.deferWarnings(() => engine.rules.loadLocal(rules));
+    engine.events.deferWarnings(() => engine.joinFleet());
   }
 
   /** Runs `work` under the resource's rules. Rejects with `BlockedError`, or with whatever the work threw. */
@@ -130,10 +131,12 @@ export class Sentinel {
   }
 
   /** Resolves once the first shared rules are in, or their deadline has passed. */
-  async ready(): Promise<void> {}
+  async ready(): Promise<void> {
+    await this.#engine.fleet?.ready();
+  }
 
   /** Closes the coordinator and the rule sources. Calls go on being decided, by the last rules. */
   async close(): Promise<void> {
-    await this.#engine.rules.close();
+    await Promise.all([this.#engine.rules.close(), this.#engine.cluster?.close()]);
   }
 }

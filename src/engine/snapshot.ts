@@ -41,7 +41,7 @@ export function takeSnapshot(engine: Engine): Snapshot {
     rules: resources.book.rules,
     rulesVersion: engine.rules.version,
     ruleHits: ruleHits(engine),
-    cluster: engine.clusterState,
+    cluster: engine.fleet?.state,
     inbound: statsOf(engine, engine.inbound),
     resources: Array.from(resources.registry.values(), (resource) => resourceSnapshot(engine, resource)),
     groups: Array.from(resources.groups.values(), (group) => namedStats(engine, group)),

@@ -1,5 +1,3 @@
-import { systemClock } from '../core/clock.js';
-import type { Reporter } from '../core/events.js';
 import type { Fleet, FleetMember } from '../core/coordinator.js';
 import type { Connection } from './connection.js';
 import { failureOf } from './failure.js';
@@ -10,8 +8,6 @@ import type { RuleStore } from './rule-store.js';
 import { RulesCopy } from './rules-copy.js';
 import { Subscriber } from './subscriber.js';
 import { setDeadline } from './timers.js';
-
-const REFUSAL_WARNING_INTERVAL_MS = 60_000;
 
 export interface AttachmentOptions {
   readonly connection: Connection;
@@ -52,11 +48,12 @@ export class Attachment implements Fleet {
         if (failureOf(error) === 'refused') connection.onRefusal?.(connection.target.describe(error));
       },
     });
-    connection.onRefusal = refusalWarner(reporter);
+    connection.onRefusal = (reason) => reporter.warnRarely('redisRefused', () => `Redis refused a command: ${reason}`);
     connection.onChange((event) => reporter.emit('cluster', event));
     const stopped = new Promise<void>((resolve) => (this.#stopWaiting = resolve));
     const joined = follower.firstRead.then(() => membership.report());
     this.#started = Promise.race([joined, stopped]);
+    follower.start();
   }
 
   get processes(): number {
@@ -65,10 +62,6 @@ export class Attachment implements Fleet {
 
   get state(): 'up' | 'down' {
     return this.#connection.state === 'down' ? 'down' : 'up';
-  }
-
-  start(): void {
-    this.#follower.start();
   }
 
   ready(): Promise<void> {
@@ -84,14 +77,4 @@ export class Attachment implements Fleet {
     this.#subscriber.close();
     await Promise.all([this.#follower.close(), this.#membership.close()]);
   }
-}
-
-/** A refusal comes again with every command, so it warns only now and then. */
-function refusalWarner(reporter: Reporter): (reason: string) => void {
-  let quietUntil = 0;
-  return (reason) => {
-    if (systemClock.now() < quietUntil) return;
-    quietUntil = systemClock.now() + REFUSAL_WARNING_INTERVAL_MS;
-    reporter.warn('redisRefused', `Redis refused a command: ${reason}`);
-  };
 }

@@ -12,8 +12,8 @@ export const REPORT_SPREAD_MS = 500;
 /** After an outage or a loss of data, the others need this long to report again. */
 const HOLD_COUNT_MS = 5000;
 const MAX_RESOURCES = 2000;
-const MIN_RESOURCES = 20;
-const FLEET_RESOURCES = 20_000;
+const MIN_RESOURCES = 10;
+const FLEET_RESOURCES = 10_000;
 const MAX_BREAKERS = 200;
 const MAX_HITS_LENGTH = 32_000;
 

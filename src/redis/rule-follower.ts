@@ -1,6 +1,5 @@
 import type { FleetMember } from '../core/coordinator.js';
 import { RuleError } from '../core/errors.js';
-import { messageOf } from '../core/text.js';
 import { Poller } from './poller.js';
 import type { RuleDocument } from './rule-document.js';
 import type { RuleStore, Stored } from './rule-store.js';
@@ -31,7 +30,7 @@ export class RuleFollower {
 
   start(): void {
     this.#fromDisk = this.#copy?.load();
-    if (this.#fromDisk) this.#apply(this.#fromDisk, 'disk');
+    if (this.#fromDisk) this.#apply(this.#fromDisk);
     this.poll();
   }
 
@@ -58,8 +57,9 @@ export class RuleFollower {
     const { content, stamp } = stored;
     const { held } = this.#store;
     if (content instanceof RuleError) return this.#refuse(content, stamp);
+    this.#refusedStamp = undefined;
     if (held && held.version > (content?.version ?? 0)) return this.#store.writeBack(held, stored);
-    if (!content || stamp === this.#refusedStamp) return;
+    if (!content) return;
     if (content.version === held?.version) {
       this.#fromDisk = undefined;
       return;
@@ -74,26 +74,20 @@ export class RuleFollower {
         this.#member.reporter.warn('sharedRules', `The rules that Redis lost cannot be restored: ${error.message}`);
       }
     }
-    if (this.#apply(content, stamp)) this.#copy?.save(content);
+    this.#apply(content);
+    this.#copy?.save(content);
   }
 
-  #apply(document: RuleDocument, stamp: string): boolean {
-    try {
-      this.#member.applyRules(document.rules, document.version);
-    } catch (error) {
-      this.#refuse(error, stamp);
-      return false;
-    }
+  #apply(document: RuleDocument): void {
     this.#store.held = document;
-    for (const { code, message } of document.warnings) this.#member.reporter.warn(code, message);
+    this.#member.applyRules(document, document.version);
     this.#onApplied();
-    return true;
   }
 
-  #refuse(error: unknown, stamp: string): void {
+  #refuse(error: RuleError, stamp: string): void {
     if (stamp === this.#refusedStamp) return;
     this.#refusedStamp = stamp;
-    this.#member.reporter.warn('sharedRules', `The rules in force stay as they are. ${messageOf(error)}`, error);
+    this.#member.reporter.warn('sharedRules', `The rules in force stay as they are. ${error.message}`, error);
   }
 }
 

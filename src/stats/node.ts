@@ -120,10 +120,7 @@ export class StatNode {
   stats(now: number): Stats {
     const current = this.secondAt(now);
     const window = new Bucket().add(this.live);
-    const total = new Bucket().add(this.live);
     if (this.earlier) window.add(this.earlier);
-    if (this.closed) total.add(this.closed);
-    if (this.history) total.add(this.history.total);
     const { pass, block, success, exception, avgRt } = window.toCounts(window.pass);
     return {
       pass,
@@ -134,9 +131,16 @@ export class StatNode {
       concurrency: this.concurrency,
       queued: this.queued,
       minute: this.sum(current - HISTORY_SECONDS + 1, current).toCounts(),
-      total: total.toCounts(),
+      total: this.total().toCounts(),
       latency: this.latency?.percentiles() ?? NO_LATENCY,
     };
+  }
+
+  total(): Bucket {
+    const total = new Bucket().add(this.live);
+    if (this.closed) total.add(this.closed);
+    if (this.history) total.add(this.history.total);
+    return total;
   }
 
   clone(): StatNode {
