@@ -1,5 +1,6 @@
 import type { Rule, RuleKind } from '../rules/types.js';
-import type { BlockDetails, BlockKind } from './block.js';
+import { figure, type BlockDetails, type BlockKind } from './block.js';
+import { quote } from './text.js';
 
 /** A call was refused. It carries no stack trace, because refusing is the hot path under overload. */
 export class BlockedError extends Error implements BlockDetails {
@@ -26,6 +27,22 @@ export class BlockedError extends Error implements BlockDetails {
     this.resource = block.resource;
     this.rule = block.rule;
     this.retryAfterMs = block.retryAfterMs;
+  }
+}
+
+/** A call ran out of time. Its work may still be running. */
+export class TimeoutError extends Error {
+  override readonly name = 'TimeoutError';
+  readonly code = 'SENTINEL_TIMEOUT';
+
+  constructor(
+    readonly resource: string,
+    /** `timeout` for one attempt's `timeoutMs`; `deadline` for the call's `deadlineMs`, or the time left to its parent. */
+    readonly reason: 'timeout' | 'deadline',
+    /** How long the attempt, or the call, was allowed. */
+    readonly limitMs: number,
+  ) {
+    super(`${quote(resource)} passed its ${reason} of ${figure(limitMs)} ms`);
   }
 }
 

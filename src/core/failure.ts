@@ -44,3 +44,27 @@ export function headerOf(failure: unknown, name: string): string | undefined {
       : Object.entries(headers).find(([key]) => key.toLowerCase() === name)?.[1];
   return typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;
 }
+
+/** Whether a rule refused the call. The code also finds the errors of a second copy of this package. */
+export function isBlocked(failure: unknown): boolean {
+  return isObject(failure) && failure.code === 'SENTINEL_BLOCKED';
+}
+
+/** A failing response of the `fetch` wrapper, as `retryOn` and `fallback` receive it. */
+export class ResponseError extends Error {
+  override readonly name = 'ResponseError';
+  readonly status: number;
+  readonly response: Response;
+
+  constructor(response: Response) {
+    super(`the server answered ${response.status}`);
+    this.status = response.status;
+    this.response = response;
+  }
+}
+
+/** Frees the connection of a response that nobody will read. */
+export function releaseBody(response: Response): void {
+  // It rejects if the body has broken or is being read, and either way there is nothing to free.
+  response.body?.cancel().catch(() => {});
+}

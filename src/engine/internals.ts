@@ -5,3 +5,4 @@ export { enter } from './enter.js';
 export type { LiveCall } from './live-call.js';
 export { engineOf } from './sentinel.js';
 export { ruleHits } from './snapshot.js';
+export { checkStrategies } from '../resilience/options.js';

@@ -36,6 +36,8 @@ export class CallExtras {
   nodes: StatNode[] | undefined = undefined;
   hooks: CallHook[] | undefined = undefined;
   waitedMs = 0;
+  /** Ends the call's wait for admission, as its signal would. */
+  withdraw: (() => void) | undefined = undefined;
   borrowedAt: number | undefined = undefined;
   fault: Fault | undefined = undefined;
   view: CallView | undefined = undefined;

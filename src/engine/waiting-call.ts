@@ -20,7 +20,7 @@ export interface ChainOwner {
 
 /** Takes a call through the rest of its chain, once a check has asked it to wait. */
 export class WaitingCall {
-  /** Rejects only if the caller aborts. */
+  /** Rejects only if the caller aborts or withdraws. */
   readonly result: Promise<LiveCall | Block>;
   private resolve!: (result: LiveCall | Block) => void;
   private cancelWait: (() => void) | undefined;
@@ -42,6 +42,7 @@ export class WaitingCall {
     this.edition = owner.edition;
     const { signal } = call.extras;
     this.unsubscribe = signal && onAbort(signal, () => this.abandon(() => reject(signal.reason)));
+    call.edit().withdraw = () => this.abandon(() => reject(undefined));
     this.wait(wait);
   }
 

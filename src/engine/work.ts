@@ -1,4 +1,5 @@
 import type { Ending } from '../core/check.js';
+import { isBlocked } from '../core/failure.js';
 import { messageOf } from '../core/text.js';
 import type { RunOptions, Work, WorkContext } from '../resilience/options.js';
 import type { Engine } from './engine.js';
@@ -24,8 +25,7 @@ export function endingOfThrow(
   isFailure: RunOptions['isFailure'],
 ): Ending {
   try {
-    if (call.extras.signal?.aborted || (error as { code?: unknown } | null)?.code === 'SENTINEL_BLOCKED')
-      return 'ignored';
+    if (call.extras.signal?.aborted || isBlocked(error)) return 'ignored';
     return isFailure === undefined || isFailure(error) ? 'failed' : 'succeeded';
   } catch (thrown) {
     engine.events.warnRarely('isFailureThrew', () => `isFailure threw: ${messageOf(thrown)}`, thrown);

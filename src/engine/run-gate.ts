@@ -1,0 +1,105 @@
+import type { Ending } from '../core/check.js';
+import type { Clock } from '../core/clock.js';
+import { Budget, BUDGET_SECONDS, type BudgetOptions } from '../resilience/budget.js';
+import type { Gate } from '../resilience/gate.js';
+import type { RunOptions, Work, WorkContext } from '../resilience/options.js';
+import type { Resource } from '../stats/resource.js';
+import type { Decision } from './chain.js';
+import type { Engine } from './engine.js';
+import type { LiveCall } from './live-call.js';
+import { endingOfThrow, startWork } from './work.js';
+
+/** Made at a resource's first retry, and gone with the resource. */
+const budgets = new WeakMap<Resource, Budget>();
+
+/** The engine as the strategies of one `run` see it. */
+export class RunGate<T> implements Gate<T, LiveCall> {
+  readonly clock: Clock;
+  readonly random: () => number;
+  readonly startedAt: number;
+  readonly deadline: number;
+  /** Tells the inbound request of a give-up. It is left to the caller where a fallback may yet recover. */
+  tellRequest: (() => void) | undefined = undefined;
+  private readonly first: LiveCall;
+  private readonly ambientParent: LiveCall | undefined;
+
+  /** Throws for a bad option, or a signal that has already aborted. */
+  constructor(
+    private readonly engine: Engine,
+    readonly resource: string,
+    private readonly work: Work<T>,
+    private readonly options: RunOptions<unknown>,
+  ) {
+    const first = (this.first = engine.createCall(resource, options, true));
+    first.extras.signal?.throwIfAborted();
+    this.clock = engine.clock;
+    this.random = engine.random;
+    this.startedAt = first.now;
+    this.deadline = Math.min(first.extras.deadline, first.now + (options.deadlineMs ?? Infinity));
+    this.ambientParent = engine.storage?.getStore();
+  }
+
+  open(attempt: number): LiveCall {
+    const call = attempt === 1 ? this.first : this.reopen();
+    if (this.deadline !== Infinity) call.edit().deadline = this.deadline;
+    return call;
+  }
+
+  decide(call: LiveCall): Decision {
+    return this.engine.chain.decide(call);
+  }
+
+  withdraw(call: LiveCall): void {
+    call.extras.withdraw?.();
+  }
+
+  lendDeadline(call: LiveCall, deadline: number): void {
+    call.edit().deadline = deadline;
+  }
+
+  perform(call: LiveCall, context: WorkContext): T | PromiseLike<T> {
+    if (call !== this.first) budgetOf(call.state).countPasses(call.now, call.count);
+    return startWork(this.engine, call, this.work, context);
+  }
+
+  endingOf(call: LiveCall, error: unknown): Ending {
+    return endingOfThrow(this.engine, call, error, this.options.isFailure);
+  }
+
+  spend(options: BudgetOptions | false | undefined): boolean {
+    const now = this.clock.now();
+    const state = this.engine.resources.get(this.resource, now);
+    return budgetOf(state).spend(now, state.node.passOver(now, BUDGET_SECONDS), this.first.count, options);
+  }
+
+  tally(name: 'retries' | 'hedges' | 'timeouts'): void {
+    this.engine.resources.registry.find(this.resource)?.tally(name);
+  }
+
+  warn(code: string, message: () => string, cause?: unknown): void {
+    this.engine.events.warnRarely(code, message, cause);
+  }
+
+  reportGaveUp(isNews: boolean): void {
+    const { giveUps, storage } = this.engine;
+    const { request } = this.first.extras;
+    this.tellRequest = () => {
+      if (request !== undefined) giveUps.noteUnder(request);
+      // With async context, a call that has no request is known to serve none.
+      else if (isNews && storage === undefined) giveUps.noteUnattributed();
+    };
+    if (this.options.fallback === undefined) this.tellRequest();
+  }
+
+  /** A later attempt starts from a timer, whose async context need not be the caller's. */
+  private reopen(): LiveCall {
+    const { engine } = this;
+    return engine.within(this.ambientParent, () => engine.createCall(this.resource, this.options, true));
+  }
+}
+
+function budgetOf(resource: Resource): Budget {
+  let budget = budgets.get(resource);
+  if (budget === undefined) budgets.set(resource, (budget = new Budget()));
+  return budget;
+}

@@ -1,0 +1,109 @@
+import { onAbort } from '../core/abort.js';
+import { isBlocked } from '../core/failure.js';
+import { gaveUpOn, giveUpSerial, markGaveUp } from '../core/gave-up.js';
+import { messageOf } from '../core/text.js';
+import { Attempt, type AttemptOwner } from './attempt.js';
+import type { Gate } from './gate.js';
+import type { RunOptions } from './options.js';
+
+/** The attempts of one `run`, and its one result. Subclasses say when another attempt starts. */
+export abstract class Execution<T> implements AttemptOwner<T> {
+  readonly result: Promise<T>;
+  /** True if the result is the error of a bad option, which no fallback may hide. */
+  wasMisused = false;
+  /** How many attempts have started. */
+  protected started = 0;
+  protected cancelNext: (() => void) | undefined = undefined;
+  private readonly since = giveUpSerial();
+  private isOver = false;
+  private unsubscribe: (() => void) | undefined = undefined;
+  private resolve!: (value: T) => void;
+  private reject!: (error: unknown) => void;
+
+  constructor(
+    readonly gate: Gate<T>,
+    readonly options: RunOptions<unknown>,
+  ) {
+    this.result = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+  }
+
+  start(): Promise<T> {
+    const { signal } = this.options;
+    if (signal !== undefined) this.unsubscribe = onAbort(signal, () => this.abort(signal.reason));
+    this.launch();
+    return this.result;
+  }
+
+  onSuccess(value: T): void {
+    this.finish();
+    this.resolve(value);
+  }
+
+  onFailure(error: unknown, attempt: Attempt<T>): void {
+    if (this.isOver) return;
+    try {
+      this.recover(error, attempt);
+    } catch (thrown) {
+      this.misused(thrown);
+    }
+  }
+
+  /** Keeps an attempt that is about to start. */
+  protected abstract track(attempt: Attempt<T>): void;
+  protected abstract abandonAll(reason: unknown): void;
+  /** Starts or schedules another attempt, waits for one, or calls `fail`. */
+  protected abstract recover(error: unknown, attempt: Attempt<T>): void;
+
+  protected launch(): void {
+    if (this.isOver) return;
+    try {
+      const attempt = new Attempt(this, ++this.started);
+      this.track(attempt);
+      attempt.start();
+    } catch (thrown) {
+      this.misused(thrown);
+    }
+  }
+
+  protected launchAfter(delayMs: number, launch: () => void): void {
+    if (!this.isOver) this.cancelNext = this.gate.clock.setTimer(launch, delayMs);
+  }
+
+  /** Whether another attempt is worth making. Blocks and errors already given up on never are. */
+  protected isWorthRepeating(error: unknown, attempt: Attempt<T>, accepts: (error: unknown) => boolean): boolean {
+    try {
+      return !isBlocked(error) && !gaveUpOn(error, attempt.since) && accepts(error);
+    } catch (thrown) {
+      this.gate.warn('retryOnThrew', () => `retryOn threw: ${messageOf(thrown)}`, thrown);
+      return false;
+    }
+  }
+
+  protected fail(error: unknown, gaveUp: boolean): void {
+    if (gaveUp) markGaveUp(error);
+    this.finish();
+    this.reject(error);
+    // No mark is later than Infinity, which leaves the header: news from another service.
+    if (gaveUp || gaveUpOn(error, this.since)) this.gate.reportGaveUp(gaveUp || gaveUpOn(error, Infinity));
+  }
+
+  private misused(error: unknown): void {
+    this.wasMisused = !this.isOver;
+    this.abort(error);
+  }
+
+  private abort(reason: unknown): void {
+    this.finish();
+    this.reject(reason);
+    this.abandonAll(reason);
+  }
+
+  private finish(): void {
+    this.isOver = true;
+    this.cancelNext?.();
+    this.unsubscribe?.();
+  }
+}
