@@ -1,4 +1,4 @@
-import type { RuleSet } from '../rules/types.js';
+import type { RuleSet, SwitchRule } from '../rules/types.js';
 import type { BreakerState, Reporter } from './events.js';
 import type { RuleHits } from './snapshot.js';
 import type { Warning } from './warning.js';
@@ -43,6 +43,8 @@ export interface FleetMember {
   takeTraffic(): Traffic[];
   breakers(): InstanceBreaker[];
   ruleHits(): readonly RuleHits[];
+  /** The switches in force. */
+  switches(): readonly SwitchRule[];
 }
 
 /** The fleet, as an engine sees it. */

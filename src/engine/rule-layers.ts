@@ -10,15 +10,20 @@ export interface Layer {
 const NONE = Object.freeze([]);
 export const NO_RULES = Object.freeze(Object.fromEntries(RULE_KINDS.map((kind) => [kind, NONE]))) as unknown as RuleSet;
 
-/** For each kind the highest layer that has it wins: the shared document, sources (last added first), then local rules. */
+/**
+ * For each kind the highest layer that has it wins: the shared document, the console, sources (last added first), then
+ * local rules.
+ */
 export class RuleLayers {
   readonly shared: Layer = { name: 'shared', rules: {} };
+  /** What an operator set in the console of this one process. */
+  readonly console: Layer = { name: 'console', rules: {} };
   readonly local: Layer = { name: 'local', rules: {} };
-  private layers = [this.shared, this.local];
+  private layers = [this.shared, this.console, this.local];
 
   addSource(name: string): Layer {
     const layer = { name, rules: {} };
-    this.layers.splice(1, 0, layer);
+    this.layers.splice(2, 0, layer);
     return layer;
   }
 

@@ -41,6 +41,22 @@ export class RuleLoader {
     this.replace(this.layers.shared, parsed, parsed.rules);
   }
 
+  /**
+   * Puts parsed rules in force over code and sources. Only the kinds that differ from theirs are held, so going back
+   * hands a kind back. Gives the kinds that would differ and are shared; if there are any, nothing changes.
+   */
+  override(wanted: RuleSet): RuleKind[] {
+    const { shared, console: layer } = this.layers;
+    const before = layer.rules;
+    layer.rules = {};
+    const beneath = this.layers.resolve(wanted);
+    const kinds = RULE_KINDS.filter((kind) => beneath[kind] !== wanted[kind]);
+    const refused = kinds.filter((kind) => shared.rules[kind]);
+    layer.rules = refused.length > 0 ? before : Object.fromEntries(kinds.map((kind) => [kind, wanted[kind]]));
+    this.enforce(layer);
+    return refused;
+  }
+
   async useSource(source: RuleSource): Promise<void> {
     if (typeof source?.start !== 'function') throw invalid('source', 'a rule source, such as fileSource(path)', source);
     if (this.isClosed) throw new Error('useSource was called after close');

@@ -58,6 +58,7 @@ interface Request extends ScriptCall {
  * once in an outage. `read` and `write` wait for the connection. All reject only with `RedisError`.
  */
 export class Connection {
+  readonly namespace: string;
   readonly keys: Keys;
   readonly target: Target;
   readonly timeoutMs: number;
@@ -82,7 +83,8 @@ export class Connection {
     this.operationTimeoutMs = requireNumber('operationTimeoutMs', operationTimeoutMs, 1);
     this.patienceMs = Math.max(MIN_PATIENCE_MS, 2 * timeoutMs);
     this.target = new Target(redis);
-    this.keys = new Keys(this.target.keyPrefix, requireName('namespace', namespace));
+    this.namespace = requireName('namespace', namespace);
+    this.keys = new Keys(this.target.keyPrefix, namespace);
     const { patienceMs } = this;
     this.#cancelStartUp = setPatientDeadline(() => this.#health.fail(`no connection in ${patienceMs} ms`), patienceMs);
     this.#dialer = new Dialer({

@@ -33,6 +33,8 @@ export interface RedisCoordinatorOptions extends RedisConnectionOptions {
 
 /** Shares rules, limits and figures through Redis. Give it to one `Sentinel` as `cluster`, or use it alone. */
 export class RedisCoordinator implements Coordinator {
+  /** As given, or `default`. */
+  readonly namespace: string;
   readonly #parts: AttachmentOptions;
   #attachment: Attachment | undefined;
   #closing: Promise<void> | undefined;
@@ -43,6 +45,7 @@ export class RedisCoordinator implements Coordinator {
     requireInteger('expectedProcesses', expectedProcesses);
     if (rulesCopyPath !== undefined) requireName('rulesCopyPath', rulesCopyPath);
     const connection = new Connection(options);
+    this.namespace = connection.namespace;
     const ruleStore = new RuleStore(connection);
     this.#parts = { connection, ruleStore, fleetStore: new FleetStore(connection), expectedProcesses, rulesCopyPath };
   }
@@ -87,8 +90,8 @@ export class RedisCoordinator implements Coordinator {
   async instances(): Promise<Instance[]> {
     const records = await this.#parts.fleetStore.instances();
     return records
-      .map(({ id, host, pid, startedAt, seenAt, rulesVersion, breakers }) => {
-        return { id, host, pid, startedAt, seenAt, rulesVersion, breakers };
+      .map(({ id, host, pid, startedAt, seenAt, rulesVersion, breakers, switches }) => {
+        return { id, host, pid, startedAt, seenAt, rulesVersion, breakers, switches };
       })
       .sort((a, b) => a.host.localeCompare(b.host) || a.pid - b.pid || a.id.localeCompare(b.id));
   }

@@ -1,5 +1,6 @@
 import type { InstanceBreaker } from '../core/coordinator.js';
 import type { Counts, RuleHits, SecondCounts } from '../core/snapshot.js';
+import type { SwitchRule } from '../rules/types.js';
 
 /** One live process. Times are Unix ms on Redis's clock. */
 export interface Instance {
@@ -13,6 +14,8 @@ export interface Instance {
   readonly rulesVersion: number | undefined;
   /** At most 200, with those that are not closed first. */
   readonly breakers: readonly InstanceBreaker[];
+  /** The first 200 that it has in force. */
+  readonly switches: readonly SwitchRule[];
 }
 
 /** What `stats` reads. */

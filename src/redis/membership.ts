@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import { systemClock } from '../core/clock.js';
 import type { FleetMember, Traffic } from '../core/coordinator.js';
 import type { RuleHits } from '../core/snapshot.js';
+import { MAX_REPORTED_SWITCHES } from '../rules/switching.js';
 import type { Connection } from './connection.js';
 import type { Batch, FleetStore, InstanceRecord } from './fleet-store.js';
 import { later } from './timers.js';
@@ -130,6 +131,7 @@ export class Membership {
       startedAt: Math.round(this.#startedAt + skewMs),
       rulesVersion: this.#rulesVersion(),
       breakers: breakers.slice(0, MAX_BREAKERS),
+      switches: this.#member.switches().slice(0, MAX_REPORTED_SWITCHES),
       ruleHits: latestHits(this.#member.ruleHits()),
     };
   }
