@@ -1,6 +1,6 @@
 // Compiles src/ into a fresh dist/. Run through npm, which puts tsc on PATH.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, rmSync } from 'node:fs';
 
 function compile(project) {
   const { status } = spawnSync(`tsc --project ${project}`, { shell: true, stdio: 'inherit' });
@@ -9,4 +9,9 @@ function compile(project) {
 
 rmSync('dist', { recursive: true, force: true });
 compile('.');
+compile('src/dashboard/browser');
+cpSync('src/dashboard/browser', 'dist/dashboard/browser', {
+  recursive: true,
+  filter: (path) => !/\.(ts|json)$/.test(path),
+});
 chmodSync('dist/cli/main.js', 0o755);

@@ -1,0 +1,42 @@
+import type { ProcessRow, State } from '../protocol.js';
+import { duration } from './format.js';
+import { Table } from './table.js';
+import type { View } from './view.js';
+import { badge, card, empty, nameText, title } from './widgets.js';
+
+export function isBehind(process: ProcessRow, { version }: State): boolean {
+  return (process.version ?? 0) < version;
+}
+
+export function processesView(): View {
+  let state: State;
+  const table = new Table<ProcessRow>({
+    label: 'Processes',
+    key: ({ id, host, pid }) => `${id} ${host} ${pid}`,
+    empty: empty('No live processes', 'Check that your services use this Redis and this namespace.'),
+    columns: [
+      { title: 'Host', cell: ({ host }) => nameText(host), compare: (a, b) => a.host.localeCompare(b.host) },
+      { title: 'PID', look: 'narrow', cell: ({ pid }) => String(pid) },
+      { title: 'Instance', cell: ({ id }) => nameText(id) },
+      {
+        title: 'Up for',
+        look: 'narrow',
+        cell: ({ startedAt }) => duration(state.time - startedAt),
+        compare: (a, b) => b.startedAt - a.startedAt,
+      },
+      { title: 'Rule version', look: 'medium', cell: ({ version }) => String(version ?? 'its own rules') },
+      {
+        title: 'Rules',
+        look: 'narrow',
+        cell: (row) => (isBehind(row, state) ? badge('warn', 'behind') : badge('good', 'current')),
+      },
+    ],
+  });
+  return {
+    element: card([title('Processes', 'Those behind on the rules come first.'), table.filter], table.element),
+    update(next) {
+      state = next;
+      table.update(next.processes.toSorted((a, b) => Number(isBehind(b, next)) - Number(isBehind(a, next))));
+    },
+  };
+}

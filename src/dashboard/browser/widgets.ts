@@ -1,0 +1,85 @@
+import type { BreakerState, Saved } from '../protocol.js';
+import { byId, h, type Child } from './dom.js';
+import { visible } from './format.js';
+import { linkTo, refresh } from './view.js';
+
+export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'plain';
+
+const TOAST_MS = 8000;
+const BREAKER_TONES: Record<BreakerState, Tone> = { closed: 'good', 'half-open': 'warn', open: 'bad' };
+
+export function badge(tone: Tone, text: string): HTMLElement {
+  return h(`span.badge.${tone}`, {}, text);
+}
+
+export function breakerBadge(state: BreakerState, suffix = ''): HTMLElement {
+  return badge(BREAKER_TONES[state], state + suffix);
+}
+
+export function nameText(name: string): HTMLElement {
+  return h('span.name', { title: visible(name) }, visible(name));
+}
+
+export function resourceLink(resource: string): HTMLElement {
+  return h('a.name', { href: linkTo('traffic', { resource }), title: visible(resource) }, visible(resource));
+}
+
+export function button(label: string, onclick: () => void, look = 'plain'): HTMLButtonElement {
+  return h(`button.${look}`, { type: 'button', onclick }, label);
+}
+
+export function card(heading: Child[], ...body: Child[]): HTMLElement {
+  return h('section.card', {}, h('header', {}, ...heading), ...body);
+}
+
+export function title(text: string, explanation?: string): HTMLElement {
+  return h('div.title', {}, h('h2', {}, text), explanation !== undefined && h('p', {}, explanation));
+}
+
+export function empty(headline: string, advice: string): HTMLElement {
+  return h('div.empty', {}, h('strong', {}, headline), h('p', {}, advice));
+}
+
+export function notice(tone: Tone, ...children: Child[]): HTMLElement {
+  return h(`div.notice.${tone}`, {}, ...children);
+}
+
+let toastTimer: number | undefined;
+
+export function toast(tone: Tone, text: string): void {
+  const holder = byId('toast');
+  holder.replaceChildren(notice(tone, visible(text)));
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => holder.replaceChildren(), TOAST_MS);
+}
+
+export function announceSaved(what: string, { version, warnings }: Saved): void {
+  toast(
+    warnings.length > 0 ? 'warn' : 'good',
+    [`${what} The rules are now version ${version}.`, ...warnings].join(' '),
+  );
+  refresh();
+}
+
+/** A modal question. Focus starts on Cancel, so that a stray Enter changes nothing. */
+export function confirmed(question: string, action: string, detail: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const dialog = h(
+      'dialog',
+      { ariaLabel: question },
+      title(question, detail),
+      h(
+        'form.actions',
+        { method: 'dialog' },
+        h('button', { autofocus: true }, 'Cancel'),
+        h('button.primary', { value: 'yes' }, action),
+      ),
+    );
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === 'yes');
+    };
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+}

@@ -1,0 +1,142 @@
+import { hostname } from 'node:os';
+import { unixMs } from '../core/clock.js';
+import {
+  engineOf,
+  heldSwitches,
+  NO_RULES,
+  RULE_KINDS,
+  ruleHits,
+  switchNote,
+  withSwitch,
+  type Engine,
+} from '../engine/internals.js';
+import { parseRules, type RuleSet, type Sentinel } from '../index.js';
+import type { Backend, Revision, Rules } from './backend.js';
+import { HttpError } from './http-error.js';
+import type { Overview, Point, Saved } from './protocol.js';
+import { blockRows, breakerRows, resourceRows } from './rows.js';
+import { Traffic, type Reading } from './traffic.js';
+
+const KEPT_SECONDS = 59;
+const KEPT_VERSIONS = 50;
+
+/** One process, with no Redis. The console edits the rules in force, and keeps their history in memory. */
+export class ProcessBackend implements Backend {
+  readonly close: () => void;
+  readonly #sentinel: Sentinel;
+  readonly #engine: Engine;
+  readonly #traffic = new Traffic(async (options) => this.#read(options.seconds, options.resource), KEPT_SECONDS);
+  #history: Revision[] = [];
+  /** For the change that is being made here. */
+  #note: string | undefined;
+
+  constructor(sentinel: Sentinel) {
+    this.#sentinel = sentinel;
+    this.#engine = engineOf(sentinel);
+    this.#record('In force when the console started');
+    this.close = sentinel.on('rules', ({ source }) => this.#record(this.#note ?? `Changed by ${causeOf(source)}`));
+  }
+
+  async overview(): Promise<Overview> {
+    const { total, resources } = await this.#traffic.table();
+    const engine = this.#engine;
+    const time = unixMs(engine.clock);
+    const rules = this.#sentinel.getRules();
+    const places = new Map(rules.degrade.map((rule, index) => [rule, index]));
+    const breakers = breakerRows(
+      [...engine.resources.registry.values()].flatMap((resource) =>
+        engine.resources.breakersIn(resource).map(({ state, rule }, place) => {
+          return { resource: resource.name, state, rule, index: places.get(rule) ?? -1 - place };
+        }),
+      ),
+    );
+    const { version } = this.#history[0]!;
+    const startedAt = time - Math.round(process.uptime() * 1000);
+    return {
+      namespace: null,
+      time,
+      version,
+      total,
+      resources: resourceRows(resources, breakers),
+      truncated: false,
+      breakers,
+      blocks: blockRows(ruleHits(engine), time),
+      processes: [{ id: 'this process', host: hostname(), pid: process.pid, startedAt, version }],
+      switches: heldSwitches([rules]),
+    };
+  }
+
+  series(resource: string | undefined): Promise<Point[]> {
+    return this.#traffic.series(resource);
+  }
+
+  async current(): Promise<Rules> {
+    return this.#history[0]!;
+  }
+
+  async history(): Promise<Revision[]> {
+    return this.#history;
+  }
+
+  foresee(rules: Partial<RuleSet>): { rules: Partial<RuleSet>; warnings: string[] } {
+    return { rules: withoutEmptyLists(rules), warnings: [] };
+  }
+
+  async save(rules: Partial<RuleSet>, ifVersion: number, note: string): Promise<number> {
+    const { version } = this.#history[0]!;
+    if (ifVersion !== version) {
+      throw new HttpError(409, `The rules are at version ${version}, not ${ifVersion}; nothing was changed.`);
+    }
+    return this.#apply({ ...NO_RULES, ...rules }, note || 'Edited in the console');
+  }
+
+  rollback({ version, rules }: Revision, ifVersion: number): Promise<number> {
+    return this.save(rules, ifVersion, `Rollback to version ${version}`);
+  }
+
+  async setSwitch(name: string, on: boolean): Promise<Saved> {
+    const inForce = this.#sentinel.getRules();
+    const { rules } = parseRules({ switches: withSwitch(inForce.switches, name, on) });
+    return { version: this.#apply({ ...inForce, ...rules }, switchNote(name, on)), warnings: [] };
+  }
+
+  #apply(rules: RuleSet, note: string): number {
+    this.#note = note;
+    const refused = this.#engine.rules.override(rules);
+    this.#note = undefined;
+    if (refused.length > 0) {
+      throw new HttpError(403, `The ${refused.join(', ')} rules are shared: change them in the fleet's console.`);
+    }
+    return this.#history[0]!.version;
+  }
+
+  /** Versions are times, as a fleet's are, so that one from before a restart is never taken for the current one. */
+  #record(note: string): void {
+    const time = unixMs(this.#engine.clock);
+    const version = Math.max((this.#history[0]?.version ?? 0) + 1, time);
+    const revision = { version, time, note, rules: withoutEmptyLists(this.#sentinel.getRules()) };
+    this.#history = [revision, ...this.#history].slice(0, KEPT_VERSIONS);
+  }
+
+  #read(span: number, name: string | undefined): Reading {
+    const { clock, resources } = this.#engine;
+    const now = clock.now();
+    const chosen = name === undefined ? [...resources.registry.values()] : [resources.registry.find(name)];
+    return {
+      time: Math.floor(unixMs(clock, now) / 1000 - 1) * 1000,
+      truncated: false,
+      resources: chosen
+        .filter((resource) => resource !== undefined)
+        .map(({ name, node }) => ({ name, concurrency: node.concurrency, seconds: node.seconds(now, span) })),
+    };
+  }
+}
+
+function causeOf(source: string): string {
+  return source === 'local' ? 'loadRules' : source === 'shared' ? 'a push to the fleet' : source;
+}
+
+/** In force, an empty list and none are the same. */
+function withoutEmptyLists(rules: Partial<RuleSet>): Partial<RuleSet> {
+  return Object.fromEntries(RULE_KINDS.filter((kind) => rules[kind]?.length).map((kind) => [kind, rules[kind]]));
+}
