@@ -1,14 +1,56 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
-import { reportFailure } from './output.js';
+import { registerDashboard } from './dashboard.js';
+import { registerGet } from './get.js';
+import { registerHistory } from './history.js';
+import { printLines, reportFailure } from './output.js';
+import { registerPush } from './push.js';
+import { registerRollback } from './rollback.js';
+import { registerSwitch } from './switch.js';
+import { registerTop } from './top.js';
+import { registerValidate } from './validate.js';
+
+const EXAMPLES = `
+Examples:
+  export SENTINEL_REDIS=redis://127.0.0.1:6379 SENTINEL_NAMESPACE=shop
+  sentinel-flow top                          what is blocked, and by which rule
+  sentinel-flow switch recommendations off   shed a feature
+  sentinel-flow push rules/ --dry-run        what a push would change
+  sentinel-flow rollback                     undo the last change`;
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
 
 const program = new Command('sentinel-flow')
   .description('Check, push and try out flow-control rules, and watch a fleet obey them.')
-  .version(version);
+  .version(version)
+  .addHelpText('after', EXAMPLES)
+  .configureOutput({
+    // The value of a misspelt option may be a secret.
+    outputError: (text) =>
+      printLines(
+        text
+          .replace(/('--[\w-]+)=.*'/s, "$1'")
+          .trimEnd()
+          .split('\n'),
+        process.stderr,
+      ),
+  });
+
+// A reader such as `head` may leave early, which is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') reportFailure(error);
+  process.exit();
+});
 
 // Each command adds itself with `program.command(...)`, loads what is heavy inside its action, and throws to fail.
+registerValidate(program);
+registerPush(program);
+registerGet(program);
+registerHistory(program);
+registerRollback(program);
+registerSwitch(program);
+registerTop(program);
+registerDashboard(program);
 
 program.parseAsync().catch(reportFailure);
