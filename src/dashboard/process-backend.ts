@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { unixMs } from '../core/clock.js';
 import {
+  ClusterLink,
   engineOf,
   heldSwitches,
   NO_RULES,
@@ -42,14 +43,8 @@ export class ProcessBackend implements Backend {
     const engine = this.#engine;
     const time = unixMs(engine.clock);
     const rules = this.#sentinel.getRules();
-    const places = new Map(rules.degrade.map((rule, index) => [rule, index]));
-    const breakers = breakerRows(
-      [...engine.resources.registry.values()].flatMap((resource) =>
-        engine.resources.breakersIn(resource).map(({ state, rule }, place) => {
-          return { resource: resource.name, state, rule, index: places.get(rule) ?? -1 - place };
-        }),
-      ),
-    );
+    const reports = new ClusterLink(engine).breakers();
+    const breakers = breakerRows(reports.map((report) => ({ ...report, rule: rules.degrade[report.index] })));
     const { version } = this.#history[0]!;
     const startedAt = time - Math.round(process.uptime() * 1000);
     return {

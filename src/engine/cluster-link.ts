@@ -2,7 +2,7 @@ import type { FleetMember, InstanceBreaker, Traffic } from '../core/coordinator.
 import type { Reporter } from '../core/events.js';
 import type { RuleHits } from '../core/snapshot.js';
 import type { ParsedRules } from '../rules/parse.js';
-import type { DegradeRule } from '../rules/types.js';
+import type { DegradeRule, SwitchRule } from '../rules/types.js';
 import { Bucket } from '../stats/bucket.js';
 import type { StatNode } from '../stats/node.js';
 import type { Engine } from './engine.js';
@@ -56,6 +56,10 @@ export class ClusterLink implements FleetMember {
       if (!regex && !registry.find(resource)) breakers.push({ resource, state: force, index });
     }
     return breakers;
+  }
+
+  switches(): readonly SwitchRule[] {
+    return this.engine.resources.book.rules.switches;
   }
 
   ruleHits(): RuleHits[] {

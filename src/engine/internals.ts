@@ -5,6 +5,7 @@ export { readRuleFiles } from '../rules/read-files.js';
 export { heldSwitches, setSharedSwitch, switchNote, withSwitch } from '../rules/switching.js';
 export { RULE_KINDS } from '../rules/types.js';
 export type { Decision } from './chain.js';
+export { ClusterLink } from './cluster-link.js';
 export type { Engine } from './engine.js';
 export { enter } from './enter.js';
 export type { LiveCall } from './live-call.js';

@@ -18,7 +18,7 @@ export function breakersView(): View {
   const table = new Table<BreakerRow>({
     label: 'Breakers',
     key: ({ resource, rule }) => `${resource} ${rule}`,
-    empty: empty('No breakers', 'A degrade rule gives a resource a breaker. It appears here with the first call.'),
+    empty: empty('No breakers', 'A degrade rule gives a resource a breaker.'),
     columns: [
       { title: 'State', look: 'medium', cell: stateBadges },
       {
