@@ -43,7 +43,10 @@ export class Attachment implements Fleet {
         if (channel === ruleStore.channel) follower.poll();
         else membership.raiseCount(Number(message));
       },
-      onSubscribed: () => follower.poll(),
+      onSubscribed: () => {
+        follower.poll();
+        membership.reportSoon();
+      },
       onLost: (error) => {
         if (failureOf(error) === 'refused') connection.onRefusal?.(connection.target.describe(error));
       },

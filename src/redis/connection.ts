@@ -50,6 +50,8 @@ interface Request extends ScriptCall {
   readonly reject: (error: RedisError) => void;
   /** Where it was sent and not yet answered. */
   sentOn: Session | undefined;
+  /** How much of its time had gone when it was sent. */
+  waitedMs: number;
   cancelDeadline: () => void;
 }
 
@@ -187,7 +189,16 @@ export class Connection {
       const deadline = systemClock.now() + timeoutMs;
       const cancelDeadline = setDeadline(() => this.#expire(request), timeoutMs, background);
       const call = { script, keys, args, deadline };
-      const request: Request = { ...call, kind, timeoutMs, resolve, reject, sentOn: undefined, cancelDeadline };
+      const request: Request = {
+        ...call,
+        kind,
+        timeoutMs,
+        resolve,
+        reject,
+        sentOn: undefined,
+        waitedMs: 0,
+        cancelDeadline,
+      };
       this.#open.add(request);
       this.#send(request);
     }) as Promise<T>;
@@ -208,6 +219,11 @@ export class Connection {
     );
   }
 
+  #sendLate(request: Request): void {
+    request.waitedMs = request.timeoutMs - (request.deadline - systemClock.now());
+    this.#send(request);
+  }
+
   #onError(request: Request, session: Session, error: unknown): void {
     const failure = failureOf(error);
     const reason = this.target.describe(error);
@@ -223,7 +239,7 @@ export class Connection {
     request.sentOn = undefined;
     this.#trouble = reason;
     if (request.kind === 'admission') this.#reject(request, `Redis did not decide: ${reason}`);
-    else later(() => this.#send(request), RETRY_MS);
+    else later(() => this.#sendLate(request), RETRY_MS);
   }
 
   #expire(request: Request): void {
@@ -237,8 +253,12 @@ export class Connection {
       this.#health.fail(reason, request.keys[0]);
       if (kind !== 'admission') this.#dialer.drop(sentOn, new Error(reason));
     };
-    // If this process was stalled, the command may not have left it in time. Redis then gets a fair chance.
-    if (systemClock.now() - request.deadline > this.timeoutMs / 2) setDeadline(blame, this.timeoutMs, true);
+    // Redis is to blame only after a fair chance. The command may have been sent with little time left, or, if this
+    // process was stalled, may not have left it in time.
+    const owedMs = (kind === 'admission' ? timeoutMs : this.patienceMs) - (timeoutMs - request.waitedMs);
+    const stalled = systemClock.now() - request.deadline > this.timeoutMs / 2;
+    const graceMs = Math.max(owedMs, stalled ? this.timeoutMs : 0);
+    if (graceMs > 0) setDeadline(blame, graceMs, true);
     else blame();
   }
 
@@ -260,7 +280,7 @@ export class Connection {
     this.#health.connected();
     const unsent = [...this.#unsent];
     this.#unsent.clear();
-    for (const request of unsent) this.#send(request);
+    for (const request of unsent) this.#sendLate(request);
   }
 
   #onLost(error: unknown): void {
@@ -290,12 +310,15 @@ export class Connection {
   /** Only a write shows that Redis is neither full nor a replica, and only a quick one that admissions would work. */
   async #probe(failedKey: string | undefined): Promise<boolean> {
     if (!this.#dialer.session) return false;
-    const startedAt = systemClock.now();
+    let inTime = true;
+    const cancel = setDeadline(() => (inTime = false), this.timeoutMs, true);
     try {
       await this.write(PROBE, [this.keys.probe(failedKey)], [], { background: true, timeoutMs: this.patienceMs });
-      return systemClock.now() - startedAt <= this.timeoutMs;
+      return inTime;
     } catch {
       return false;
+    } finally {
+      cancel();
     }
   }
 }

@@ -12,6 +12,10 @@ import { later } from './timers.js';
 export const REPORT_SPREAD_MS = 500;
 /** After an outage or a loss of data, the others need this long to report again. */
 const HOLD_COUNT_MS = 5000;
+/** A report under way when a process joins may bring an older count. */
+const HOLD_JOIN_MS = 250;
+/** The estimate of Redis's clock can move between setting a timer and its firing. */
+const CLOCK_SLACK_MS = 100;
 const MAX_RESOURCES = 2000;
 const MIN_RESOURCES = 10;
 const FLEET_RESOURCES = 10_000;
@@ -80,7 +84,9 @@ export class Membership {
 
   /** Another process joined. */
   raiseCount(processes: number): void {
-    if (Number.isSafeInteger(processes) && processes > this.processes) this.processes = processes;
+    if (!Number.isSafeInteger(processes) || processes <= this.processes) return;
+    this.processes = processes;
+    this.#holdUntil = Math.max(this.#holdUntil, systemClock.now() + HOLD_JOIN_MS);
   }
 
   /** Sends the last figures and leaves, unless that would mean waiting for an outage. */
@@ -105,11 +111,14 @@ export class Membership {
       this.#awaitSecond();
     };
     const take = (): void => {
-      // Rounded, since the estimate of Redis's clock may have moved a little since the timer was set.
-      this.#batch = this.#take(Math.round(this.#store.now() / 1000) - 1);
-      this.#cancelTick = later(send, this.#phaseMs + 5);
+      this.#batch = this.#take(this.#second() - 1);
+      this.#cancelTick = later(send, this.#phaseMs);
     };
-    this.#cancelTick = later(take, 1000 - (this.#store.now() % 1000));
+    this.#cancelTick = later(take, (this.#second() + 1) * 1000 - this.#store.now());
+  }
+
+  #second(): number {
+    return Math.floor((this.#store.now() + CLOCK_SLACK_MS) / 1000);
   }
 
   #take(second: number): Batch {

@@ -60,7 +60,7 @@ export class RuleFollower {
     this.#refusedStamp = undefined;
     if (held && held.version > (content?.version ?? 0)) return this.#store.writeBack(held, stored);
     if (!content) return;
-    if (content.version === held?.version) {
+    if (content.text === held?.text) {
       this.#fromDisk = undefined;
       return;
     }

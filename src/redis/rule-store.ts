@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { setImmediate } from 'node:timers/promises';
 import { RuleError } from '../core/errors.js';
 import { parseRules } from '../rules/parse.js';
 import type { Connection, RequestOptions } from './connection.js';
@@ -52,10 +53,12 @@ export class RuleStore {
   /** Newest first, without the versions that this release cannot read. */
   async history(): Promise<RuleDocument[]> {
     const within = this.#connection.operation();
+    const versions = await this.#connection.read<number[]>(VERSIONS, this.#keys, [], within());
+    const options = within();
     const documents: RuleDocument[] = [];
-    // One at a time, so that large documents do not hold up Redis or this connection.
-    for (const version of await this.#connection.read<number[]>(VERSIONS, this.#keys, [], within())) {
-      const text = await this.#revision(version, within());
+    for (const text of await Promise.all(versions.map((version) => this.#revision(version, options)))) {
+      // Checking them all in one turn would stall the calls of this process.
+      await setImmediate();
       const document = text === null ? undefined : tryReadDocument(text);
       if (document && !(document instanceof RuleError)) documents.push(document);
     }

@@ -69,6 +69,16 @@ describe('the Redis connection', () => {
     expect(events).to.deep.equal(['down', 'up']);
   });
 
+  it('takes an operation that had little time left for no outage', async () => {
+    connect();
+    await admit();
+    redis.freeze();
+    await failure(connection.write(INCREMENT, ['{n}'], [0], { timeoutMs: 5 }));
+    redis.thaw();
+    expect(await admit()).to.equal(2);
+    expect(events).to.deep.equal([]);
+  });
+
   it('takes an error in a script for no outage', async () => {
     connect();
     await redis.client.lpush('{n}', 'a');
