@@ -81,13 +81,7 @@ export class RunGate<T> implements Gate<T, LiveCall> {
   }
 
   reportGaveUp(isNews: boolean): void {
-    const { giveUps, storage } = this.engine;
-    const { request } = this.first.extras;
-    this.tellRequest = () => {
-      if (request !== undefined) giveUps.noteUnder(request);
-      // With async context, a call that has no request is known to serve none.
-      else if (isNews && storage === undefined) giveUps.noteUnattributed();
-    };
+    this.tellRequest = () => tellOfGiveUp(this.engine, this.first, isNews);
     if (this.options.fallback === undefined) this.tellRequest();
   }
 
@@ -96,6 +90,13 @@ export class RunGate<T> implements Gate<T, LiveCall> {
     const { engine } = this;
     return engine.within(this.ambientParent, () => engine.createCall(this.resource, this.options, true));
   }
+}
+
+/** Lets the inbound request that `call` serves pass the give-up on to its own caller. */
+export function tellOfGiveUp({ giveUps, storage }: Engine, { extras: { request } }: LiveCall, isNews: boolean): void {
+  if (request !== undefined) giveUps.noteUnder(request);
+  // With async context, a call that has no request is known to serve none.
+  else if (isNews && storage === undefined) giveUps.noteUnattributed();
 }
 
 function budgetOf(resource: Resource): Budget {

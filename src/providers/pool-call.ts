@@ -1,0 +1,110 @@
+import type { Ending } from '../core/check.js';
+import { isBlocked } from '../core/failure.js';
+import { quote } from '../core/text.js';
+import { engineOf, type LiveCall } from '../engine/internals.js';
+import { BlockedError, TimeoutError, type Sentinel } from '../index.js';
+import { blamesRequest, type CallPlan } from './call-plan.js';
+import type { Member, PoolPolicy } from './member.js';
+import type { ProviderWork } from './types.js';
+
+/** How asking one provider went. */
+export type Reply<Result> =
+  | { readonly kind: 'value'; readonly value: Result }
+  /** Its rules refused, so the work did not run. */
+  | { readonly kind: 'blocked'; readonly error: BlockedError }
+  /** `failed` is its doing, and `final` is not. No fallback may hide what `isFailure` `excused`, or `misuse` of an option. */
+  | { readonly kind: 'failed' | 'final' | 'excused' | 'misuse'; readonly error: unknown };
+
+/** One call to a pool: runs its work on a provider, under that provider's rules, and keeps the provider's health. */
+export class PoolCall<Target, Result> {
+  /** How often the work has run, and under which entry last. */
+  attempts = 0;
+  lastEntry: LiveCall | undefined;
+  readonly #deadline: number;
+
+  constructor(
+    private readonly sentinel: Sentinel,
+    readonly pool: PoolPolicy,
+    readonly plan: CallPlan,
+    private readonly work: ProviderWork<Target, Result>,
+  ) {
+    this.#deadline = pool.clock.now() + (plan.run.deadlineMs ?? Infinity);
+  }
+
+  get hasTimeLeft(): boolean {
+    return this.pool.clock.now() < this.#deadline;
+  }
+
+  /** Never rejects. */
+  async ask(member: Member<Target>, signal = this.plan.run.signal): Promise<Reply<Result>> {
+    const { clock } = this.pool;
+    const { run, tags } = this.plan;
+    const now = clock.now();
+    const period = member.silence.begin(now);
+    let attempt = 0;
+    let isExcused = false;
+    let reply: Reply<Result>;
+    member.open();
+    try {
+      const value = await this.sentinel.run(
+        member.resource,
+        (context) => {
+          attempt = ++this.attempts;
+          this.lastEntry = context.entry as LiveCall;
+          return this.work(member.target, {
+            provider: member.id,
+            entry: context.entry,
+            attempt,
+            get signal() {
+              return context.signal;
+            },
+          });
+        },
+        {
+          ...run,
+          signal,
+          deadlineMs: run.deadlineMs === undefined ? undefined : Math.max(this.#deadline - now, 0),
+          // A borrower takes only room to spare: it never queues among the provider's own callers.
+          maxWaitMs: member.tag === tags[0] ? run.maxWaitMs : 0,
+          isFailure: run.isFailure && ((error) => !(isExcused = !run.isFailure!(error))),
+        },
+      );
+      reply = { kind: 'value', value };
+    } catch (error) {
+      reply = signal?.aborted
+        ? { kind: 'final', error }
+        : isExcused
+          ? { kind: 'excused', error }
+          : judge(error, attempt);
+    }
+    member.close();
+    if (attempt > 0 || reply.kind === 'failed') this.#noteEnding(member, period, endingOf(reply));
+    else member.silence.cancel(period, clock.now());
+    // Once its breaker closes, the provider comes back gently.
+    if (reply.kind === 'blocked' && reply.error.kind === 'degrade') member.startRamp();
+    return reply;
+  }
+
+  #noteEnding(member: Member<Target>, period: number, ending: Ending): void {
+    const { clock, failures } = this.pool;
+    const change = member.silence.end(period, ending, clock.now());
+    if (change === 'recovered') member.startRamp();
+    if (change !== 'silenced') return;
+    const message = `${quote(member.resource)} failed ${failures} times in a row, and gets only probes until one succeeds`;
+    engineOf(this.sentinel).events.warn('providerSilenced', message);
+  }
+}
+
+/** `attempt` is 0 if the work never began. */
+function judge(error: unknown, attempt: number): Reply<never> {
+  if (attempt === 0 && error instanceof BlockedError) return { kind: 'blocked', error };
+  if (attempt === 0 && error instanceof TypeError) return { kind: 'misuse', error };
+  // Only the first provider had the whole deadline to answer in.
+  const hadNoTime = attempt !== 1 && error instanceof TimeoutError && error.reason === 'deadline';
+  return { kind: hadNoTime || isBlocked(error) ? 'final' : 'failed', error };
+}
+
+function endingOf(reply: Reply<unknown>): Ending {
+  if (reply.kind === 'failed') return blamesRequest(reply.error) ? 'succeeded' : 'failed';
+  return reply.kind === 'value' || reply.kind === 'excused' ? 'succeeded' : 'ignored';
+}
