@@ -1,4 +1,3 @@
-import { Refusal } from '../../core/block.js';
 import { Stage, type Call, type Verdict } from '../../core/check.js';
 import type { Clock } from '../../core/clock.js';
 import type { FlowRule } from '../../rules/types.js';
@@ -29,11 +28,11 @@ export class Bulkhead extends ConcurrencyLimit {
 
   override check(call: Call): Verdict {
     const { queue, rule } = this;
-    if (queue.size === 0 && this.hasRoom(call)) return undefined;
+    if (queue.size === 0 && this.hasRoom(call)) return super.check(call);
     if (call.count > rule.count) return this.refuse(call);
-    if (queue.size >= (rule.maxQueueSize ?? 0))
-      return new Refusal(QUEUE_FULL, call.resource, rule, queue.size, undefined);
-    if (call.waitBudgetMs <= 0) return new Refusal(WOULD_WAIT, call.resource, rule, 0, undefined);
+    if (queue.size >= (rule.maxQueueSize ?? 0)) return this.refuse(call, QUEUE_FULL, queue.size);
+    if (call.waitBudgetMs <= 0) return this.refuse(call, WOULD_WAIT, 0);
+    this.adaptive?.follow(call);
     return { blocked: false, waitsFor: 'queue', start: (resume) => this.enqueue(call, resume) };
   }
 
@@ -62,7 +61,7 @@ export class Bulkhead extends ConcurrencyLimit {
   private enqueue(call: Call, resume: Waiter['resume']): () => void {
     const timeoutMs = Math.min(this.rule.maxQueueingTimeMs, call.waitBudgetMs);
     const cancelTimer = this.clock.setTimer(() => {
-      this.finish(waiter, new Refusal(QUEUE_TIMEOUT, call.resource, this.rule, timeoutMs, undefined));
+      this.finish(waiter, this.refuse(call, QUEUE_TIMEOUT, timeoutMs));
       this.onRoom();
     }, timeoutMs);
     const waiter: Waiter = { call, resume, cancelTimer };

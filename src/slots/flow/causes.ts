@@ -23,6 +23,14 @@ export function flowCause(reason: string, explain: Cause<FlowRule>['explain']): 
   return { kind: 'flow', reason, explain };
 }
 
+/** The same cause, told with an adaptive rule's limit of the moment in place of its `count`. */
+export function withCurrentLimit(cause: Cause<FlowRule>, limit: number): Cause<FlowRule> {
+  return flowCause(cause.reason, (rule, observed) => {
+    const range = `adaptive limit ${limit}, between ${rule.adaptive!.min} and ${rule.count}`;
+    return `${cause.explain({ ...rule, count: limit }, observed)} (${range})`;
+  });
+}
+
 export const OVER_RATE = flowCause('qps', (rule, passed) => `${limitOf(rule)}, and ${figure(passed)} have passed`);
 export const WARMING_UP = flowCause(
   'warmUp',

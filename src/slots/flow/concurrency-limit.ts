@@ -1,23 +1,28 @@
-import { Refusal } from '../../core/block.js';
+import { Refusal, type Block, type Cause } from '../../core/block.js';
 import { Stage, type Call, type Check, type Verdict } from '../../core/check.js';
 import { Hold } from '../../core/hold.js';
 import type { FlowRule } from '../../rules/types.js';
 import type { StatNode } from '../../stats/node.js';
-import { OVER_CONCURRENCY } from './causes.js';
+import { AdaptiveLimit } from './adaptive-limit.js';
+import { OVER_CONCURRENCY, withCurrentLimit } from './causes.js';
 
 /** Refuses a call that would pass the number allowed to run at once. */
 export class ConcurrencyLimit implements Check<FlowRule> {
   readonly stage: Stage = Stage.flow;
   private hold: Hold | undefined = undefined;
+  protected readonly adaptive: AdaptiveLimit | undefined;
 
   constructor(
     public rule: FlowRule,
     protected readonly node: StatNode,
-  ) {}
+  ) {
+    this.adaptive = rule.adaptive && new AdaptiveLimit(rule.adaptive.min, rule.count, node);
+  }
 
   /** A dry run queues nobody, so the calls that would have queued are running. */
   protected get limit(): number {
-    const { count, dryRun, maxQueueSize } = this.rule;
+    const { dryRun, maxQueueSize } = this.rule;
+    const count = this.adaptive === undefined ? this.rule.count : this.adaptive.limit;
     return dryRun ? count + (maxQueueSize ?? 0) : count;
   }
 
@@ -26,7 +31,9 @@ export class ConcurrencyLimit implements Check<FlowRule> {
   }
 
   check(call: Call): Verdict {
-    return this.hasRoom(call) ? undefined : this.refuse(call);
+    if (!this.hasRoom(call)) return this.refuse(call);
+    this.adaptive?.follow(call);
+    return undefined;
   }
 
   holdPlace(call: Call): void {
@@ -35,14 +42,18 @@ export class ConcurrencyLimit implements Check<FlowRule> {
 
   update(rule: FlowRule): void {
     this.rule = rule;
+    this.adaptive?.setMax(rule.count);
   }
 
   protected hasRoom(call: Call): boolean {
-    return this.running + call.count <= this.limit;
+    const { running } = this;
+    // An adaptive limit rises only as calls complete, so it must not shut out a batch that `count` allows.
+    return running + call.count <= this.limit || (running === 0 && call.count <= this.rule.count);
   }
 
-  protected refuse(call: Call): Verdict {
-    return new Refusal(OVER_CONCURRENCY, call.resource, this.rule, this.running, undefined);
+  protected refuse(call: Call, cause: Cause<FlowRule> = OVER_CONCURRENCY, observed = this.running): Block {
+    const told = this.adaptive === undefined ? cause : withCurrentLimit(cause, this.adaptive.limit);
+    return new Refusal(told, call.resource, this.rule, observed, undefined);
   }
 
   /** There may be room that no exit announced. */
