@@ -5,6 +5,11 @@ import { onAbort } from './abort.js';
 export interface Clock {
   /** Unix ms at `now() === 0`. Windows align to `timeOrigin + now()`. */
   readonly timeOrigin: number;
+  /**
+   * True if time moves only when told to.
+   * @internal
+   */
+  readonly isManual?: boolean;
   /** Fractional ms that never go back. */
   now(): number;
   /** Returns its cancel function. A background timer keeps no process alive. */

@@ -14,6 +14,8 @@ const toNanosecond = (ms: number): number => Math.round(ms * 1e6) / 1e6;
 export class ManualClock implements Clock {
   /** Unix ms at `now() === 0`. */
   readonly timeOrigin: number;
+  /** @internal */
+  readonly isManual = true;
   #now = 0;
   /** Latest first, so that the next one due comes off the end. */
   readonly #timers: Timer[] = [];

@@ -6,6 +6,7 @@ import type { Host } from '../../core/host.js';
 import type { SystemRule } from '../../rules/types.js';
 import type { StatNode } from '../../stats/node.js';
 import { ShadowNode } from '../../stats/shadow.js';
+import { EventLoopCheck } from './event-loop-check.js';
 
 export interface SystemContext extends SlotContext {
   readonly host: Host;
@@ -76,14 +77,20 @@ class SystemCheck implements Check<SystemRule> {
 
 /** The checks that all inbound calls share: for each field its smallest set value, and each `dryRun` rule on its own. */
 export function systemChecks(rules: readonly SystemRule[], context: SystemContext): Check[] {
-  return GAUGES.flatMap((gauge) => {
-    const setting = rules.filter((rule) => rule[gauge.field] >= 0).sort((a, b) => a[gauge.field] - b[gauge.field]);
+  const { clock, inbound, host } = context;
+  const checksOf = (field: Field, create: (rule: SystemRule, node: StatNode) => Check<SystemRule>): Check[] => {
+    const setting = rules.filter((rule) => rule[field] >= 0).sort((a, b) => a[field] - b[field]);
     const tightest = setting.find((rule) => !rule.dryRun);
-    const checks: Check[] = tightest ? [new SystemCheck(tightest, gauge, context.inbound, context.host)] : [];
+    const checks: Check[] = tightest ? [create(tightest, inbound)] : [];
     for (const rule of setting.filter(({ dryRun }) => dryRun)) {
-      const shadow = new ShadowNode(context.clock);
-      checks.push(new DryRun(new SystemCheck(rule, gauge, shadow, context.host), context, shadow));
+      const shadow = new ShadowNode(clock);
+      checks.push(new DryRun(create(rule, shadow), context, shadow));
     }
     return checks;
-  });
+  };
+  return [
+    // First, so that a call which it holds back keeps no place in the others.
+    ...checksOf('maxEventLoopDelayMs', (rule) => new EventLoopCheck(rule, clock)),
+    ...GAUGES.flatMap((gauge) => checksOf(gauge.field, (rule, node) => new SystemCheck(rule, gauge, node, host))),
+  ];
 }
