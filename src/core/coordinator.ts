@@ -1,5 +1,7 @@
 import type { RuleSet, SwitchRule } from '../rules/types.js';
+import type { SlotContext } from './check.js';
 import type { BreakerState, Reporter } from './events.js';
+import type { SharedLimits } from './shared-limits.js';
 import type { RuleHits } from './snapshot.js';
 import type { Warning } from './warning.js';
 
@@ -53,6 +55,13 @@ export interface Fleet {
   readonly processes: number;
   /** `up` also while the first connection is being made. */
   readonly state: 'up' | 'down';
+  readonly limits: SharedLimits;
   /** Resolves when the first shared rules are in, or cannot be had in time. Never rejects. */
   ready(): Promise<void>;
+}
+
+/** What the engine gives to a slot whose rules may be fleet-wide. */
+export interface FleetContext extends SlotContext {
+  /** Undefined with no coordinator. */
+  readonly fleet: Fleet | undefined;
 }

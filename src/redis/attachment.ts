@@ -2,6 +2,7 @@ import type { Fleet, FleetMember } from '../core/coordinator.js';
 import type { Connection } from './connection.js';
 import { failureOf } from './failure.js';
 import type { FleetStore } from './fleet-store.js';
+import { RedisLimits } from './limits/redis-limits.js';
 import { Membership } from './membership.js';
 import { RuleFollower } from './rule-follower.js';
 import type { RuleStore } from './rule-store.js';
@@ -14,11 +15,13 @@ export interface AttachmentOptions {
   readonly ruleStore: RuleStore;
   readonly fleetStore: FleetStore;
   readonly expectedProcesses: number;
+  readonly maxKeysPerRule: number;
   readonly rulesCopyPath: string | undefined;
 }
 
 /** Everything that a coordinator does only for an engine. */
 export class Attachment implements Fleet {
+  readonly limits: RedisLimits;
   readonly #connection: Connection;
   readonly #membership: Membership;
   readonly #follower: RuleFollower;
@@ -28,11 +31,12 @@ export class Attachment implements Fleet {
   #ready: Promise<void> | undefined;
 
   constructor(member: FleetMember, options: AttachmentOptions) {
-    const { connection, ruleStore, fleetStore, expectedProcesses, rulesCopyPath } = options;
+    const { connection, ruleStore, fleetStore, expectedProcesses, maxKeysPerRule, rulesCopyPath } = options;
     const { reporter } = member;
     const copy = rulesCopyPath === undefined ? undefined : new RulesCopy(rulesCopyPath, ruleStore.channel, reporter);
     const membership = new Membership(connection, fleetStore, member, expectedProcesses, () => ruleStore.held?.version);
     const follower = new RuleFollower(ruleStore, member, copy, () => membership.reportSoon());
+    this.limits = new RedisLimits({ connection, reporter, maxKeysPerRule, processes: () => membership.processes });
     this.#connection = connection;
     this.#membership = membership;
     this.#follower = follower;
@@ -78,6 +82,6 @@ export class Attachment implements Fleet {
   async close(): Promise<void> {
     this.#stopWaiting();
     this.#subscriber.close();
-    await Promise.all([this.#follower.close(), this.#membership.close()]);
+    await Promise.all([this.#follower.close(), this.#membership.close(), this.limits.close()]);
   }
 }

@@ -27,6 +27,8 @@ export interface RedisCoordinatorOptions extends RedisConnectionOptions {
   readonly timeoutMs?: number | undefined;
   /** The size of the fleet until Redis has told it. Default 1. */
   readonly expectedProcesses?: number | undefined;
+  /** How many parameter values, origins or matched resources one rule may have in Redis. Default 100,000. */
+  readonly maxKeysPerRule?: number | undefined;
   /** A file that keeps the last shared rules, for a process that starts during an outage. */
   readonly rulesCopyPath?: string | undefined;
 }
@@ -40,14 +42,27 @@ export class RedisCoordinator implements Coordinator {
   #closing: Promise<void> | undefined;
 
   constructor(options: RedisCoordinatorOptions) {
-    requireRedisOptions('RedisCoordinator options', options, ['timeoutMs', 'expectedProcesses', 'rulesCopyPath']);
-    const { expectedProcesses = 1, rulesCopyPath } = options;
+    requireRedisOptions('RedisCoordinator options', options, [
+      'timeoutMs',
+      'expectedProcesses',
+      'maxKeysPerRule',
+      'rulesCopyPath',
+    ]);
+    const { expectedProcesses = 1, maxKeysPerRule = 100_000, rulesCopyPath } = options;
     requireInteger('expectedProcesses', expectedProcesses);
+    requireInteger('maxKeysPerRule', maxKeysPerRule);
     if (rulesCopyPath !== undefined) requireName('rulesCopyPath', rulesCopyPath);
     const connection = new Connection(options);
     this.namespace = connection.namespace;
     const ruleStore = new RuleStore(connection);
-    this.#parts = { connection, ruleStore, fleetStore: new FleetStore(connection), expectedProcesses, rulesCopyPath };
+    this.#parts = {
+      connection,
+      ruleStore,
+      fleetStore: new FleetStore(connection),
+      expectedProcesses,
+      maxKeysPerRule,
+      rulesCopyPath,
+    };
   }
 
   /**

@@ -1,4 +1,5 @@
-import { Stage, type Call, type Check, type SlotContext } from '../../core/check.js';
+import { Stage, type Call, type Check } from '../../core/check.js';
+import type { FleetContext } from '../../core/coordinator.js';
 import { DryRun } from '../../core/dry-run.js';
 import { boundedKey } from '../../core/text.js';
 import { Strategy, type FlowRule } from '../../rules/types.js';
@@ -9,7 +10,7 @@ import { localLimit, queues } from './local-limit.js';
 import { ScopedLimit } from './scoped-limit.js';
 import { sharedLimit, sharedStage } from './shared/shared-limit.js';
 
-export interface FlowContext extends SlotContext {
+export interface FlowContext extends FleetContext {
   /** The node of a resource that has been entered. */
   findNode(resource: string): StatNode | undefined;
 }

@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
-import type { SlotContext } from '../../core/check.js';
+import type { FleetContext } from '../../core/coordinator.js';
 import { detached, quote } from '../../core/text.js';
 import type { ParamFlowRule } from '../../rules/types.js';
 import { toParamValue, type ParamValue } from './values.js';
 
-export interface ParamContext extends SlotContext {
+export interface ParamContext extends FleetContext {
   readonly maxParamValues: number;
 }
 
@@ -50,17 +50,23 @@ export class ValueTable {
   }
 
   private createCache(): LRUCache<ParamValue, ValueState> {
-    const { clock, reporter, maxParamValues } = this.context;
-    const message = (): string =>
-      `a paramFlow rule on ${quote(this.rule.resource)} forgot a count that it still needed; ` +
-      `raise maxParamValues (${maxParamValues})`;
+    const { clock, maxParamValues } = this.context;
     // `max` would allocate for every value at once; `maxSize` grows with use.
     return new LRUCache<ParamValue, ValueState>({
       maxSize: maxParamValues,
       sizeCalculation: () => 1,
       dispose: (state) => {
-        if (state.neededUntil > clock.now()) reporter.warnRarely('paramValueEvicted', message);
+        if (state.neededUntil > clock.now()) warnOfEviction(this.rule, this.context);
       },
     });
   }
+}
+
+export function warnOfEviction({ resource }: ParamFlowRule, { reporter, maxParamValues }: ParamContext): void {
+  reporter.warnRarely(
+    'paramValueEvicted',
+    () =>
+      `a paramFlow rule on ${quote(resource)} forgot a count that it still needed; ` +
+      `raise maxParamValues (${maxParamValues})`,
+  );
 }

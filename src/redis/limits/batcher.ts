@@ -1,0 +1,154 @@
+import type { Reporter } from '../../core/events.js';
+import { messageOf } from '../../core/text.js';
+import type { Connection } from '../connection.js';
+import type { Script } from '../script.js';
+import type { BatchReply, Reply } from './protocol.js';
+
+/** Work is measured in subjects, each about 10 microseconds of Redis's time. */
+const MAX_BATCH_WORK = 128;
+const WORK_OF_A_SCRIPT_CALL = 4;
+/** What is in flight must fit well inside the deadline, or a crowd of cold keys would look like an outage. */
+const WORK_PER_MS_OF_DEADLINE = 20;
+const MAX_WORK_IN_FLIGHT = 4096;
+/** Lets the quickest trip seen be forgotten when the network gets slower for good. */
+const TRANSIT_CREEP_MS = 0.02;
+
+/** Where one rule's counters are. All of them share a hash slot, so one script call serves many. */
+export interface Table {
+  /** The rule in words, for warnings. */
+  readonly name: string;
+  readonly script: Script;
+  readonly keys: readonly [young: string, old: string];
+}
+
+/** When a reply was made. */
+export interface Timing {
+  readonly redisMs: number;
+  /** How much longer than usual the reply took to be read, as after an event-loop stall. */
+  readonly lateMs: number;
+}
+
+/** A counter with something to say to Redis. Each `add` ends in one `onReply` or one `onFailure`. */
+export interface Speaker {
+  readonly table: Table;
+  readonly subject: string;
+  /** Of the request last made. */
+  readonly work: number;
+  readonly awaited: boolean;
+  request(): unknown;
+  onReply(reply: Reply, timing: Timing): void;
+  onFailure(): void;
+}
+
+/** Gathers the requests of one event-loop turn into one script call for each rule. */
+export class Batcher {
+  readonly #connection: Connection;
+  readonly #reporter: Reporter;
+  readonly #maxKeysPerRule: number;
+  readonly #maxWork: number;
+  /** By a table's first key. Tables take turns, so that a flood of values on one rule does not hold up the others. */
+  readonly #queues = new Map<string, Speaker[]>();
+  readonly #inFlight = new Set<Promise<void>>();
+  #work = 0;
+  #scheduled = false;
+  #quickestTransitMs = Infinity;
+
+  constructor(connection: Connection, reporter: Reporter, maxKeysPerRule: number) {
+    this.#connection = connection;
+    this.#reporter = reporter;
+    this.#maxKeysPerRule = maxKeysPerRule;
+    this.#maxWork = Math.min(MAX_WORK_IN_FLIGHT, WORK_PER_MS_OF_DEADLINE * connection.timeoutMs);
+  }
+
+  add(speaker: Speaker): void {
+    const [key] = speaker.table.keys;
+    const queue = this.#queues.get(key);
+    if (queue) queue.push(speaker);
+    else this.#queues.set(key, [speaker]);
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    setImmediate(() => {
+      this.#scheduled = false;
+      this.#sendQueued();
+    });
+  }
+
+  /** Sends what is queued, and resolves when the requests then in flight have ended. */
+  async flush(): Promise<void> {
+    this.#sendQueued();
+    await Promise.all(this.#inFlight);
+  }
+
+  #sendQueued(): void {
+    for (const [key, queue] of this.#queues) {
+      if (this.#work >= this.#maxWork) return;
+      this.#queues.delete(key);
+      this.#send(queue);
+      if (queue.length > 0) this.#queues.set(key, queue);
+    }
+  }
+
+  /** Takes one batch off the front of `queue`. */
+  #send(queue: Speaker[]): void {
+    const { table } = queue[0]!;
+    const requests: unknown[] = [];
+    let work = WORK_OF_A_SCRIPT_CALL;
+    for (const speaker of queue) {
+      requests.push(speaker.request());
+      if ((work += speaker.work) >= MAX_BATCH_WORK) break;
+    }
+    const speakers = queue.splice(0, requests.length);
+    const args = [...speakers.map(({ subject }) => subject), this.#maxKeysPerRule, JSON.stringify(requests)];
+    const background = !speakers.some(({ awaited }) => awaited);
+    const end = (): void => {
+      this.#work -= work;
+      this.#inFlight.delete(flight);
+    };
+    const flight: Promise<void> = this.#connection.admit<string>(table.script, table.keys, args, { background }).then(
+      (text) => {
+        end();
+        this.#onReplies(table, speakers, JSON.parse(text) as BatchReply);
+      },
+      (error: unknown) => {
+        end();
+        this.#onFailure(table, speakers, error);
+      },
+    );
+    this.#work += work;
+    this.#inFlight.add(flight);
+  }
+
+  #onReplies(table: Table, speakers: readonly Speaker[], [redisMs, ...replies]: BatchReply): void {
+    const transitMs = this.#connection.redisNow(table.keys[0]) - redisMs;
+    this.#quickestTransitMs = Math.min(transitMs, this.#quickestTransitMs + TRANSIT_CREEP_MS);
+    const timing = { redisMs, lateMs: transitMs - this.#quickestTransitMs };
+    // Redis works on the backlog while these replies are handed out.
+    this.#sendQueued();
+    speakers.forEach((speaker, index) => {
+      const reply = replies[index];
+      if (reply) return speaker.onReply(reply, timing);
+      this.#reporter.warnRarely(
+        'sharedKeysFull',
+        () =>
+          `${table.name} has ${this.#maxKeysPerRule} keys in Redis, so further ones are decided in each process; ` +
+          'raise maxKeysPerRule',
+      );
+      speaker.onFailure();
+    });
+  }
+
+  #onFailure(table: Table, speakers: readonly Speaker[], error: unknown): void {
+    const { state } = this.#connection;
+    let failed = speakers;
+    if (state === 'up') {
+      const message = (): string => `${table.name} was decided without Redis: ${messageOf(error)}`;
+      this.#reporter.warnRarely('sharedLimitFailed', message, error);
+      this.#sendQueued();
+    } else {
+      // The backlog must not wait out one deadline after another.
+      failed = [speakers, ...this.#queues.values()].flat();
+      this.#queues.clear();
+    }
+    for (const speaker of failed) speaker.onFailure();
+  }
+}

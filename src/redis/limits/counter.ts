@@ -1,0 +1,164 @@
+import type { Call } from '../../core/check.js';
+import type { Clock } from '../../core/clock.js';
+import { amountOf, forFleet, type Answer, type Terms } from '../../core/shared-limits.js';
+import type { Batcher, Speaker, Table, Timing } from './batcher.js';
+import { FIRST_RUN, LARGEST, RUN_LENGTH, type Reply, type Run } from './protocol.js';
+import type { Reminders } from './reminders.js';
+
+/** Keeps one request short. Further waiters go with the next. */
+const MAX_RUNS = 512;
+const RUNS_PER_WORK = 8;
+const NOBODY: readonly Waiter[] = [];
+const NO_RUNS: readonly Run[] = [];
+
+/** What the counters of one coordinator have in common. */
+export interface Exchange {
+  readonly batcher: Batcher;
+  /** Ends leases that have tokens left. */
+  readonly leaseEnds: Reminders;
+  readonly renewals: Reminders;
+  readonly processes: () => number;
+  waiters: number;
+  closing: boolean;
+}
+
+export interface Waiter {
+  readonly call: Call;
+  readonly amount: number;
+  readonly maxDelayMs: number;
+  /** Undefined once answered or cancelled. */
+  onAnswer: ((answer: Answer) => void) | undefined;
+}
+
+/** What Redis gave to one waiter: nothing, a pass, or the `turn`th pass (from 0) of those that begin in `delayMs`. */
+export type Award = 'denied' | 'granted' | { readonly delayMs: number; readonly turn: number };
+
+/** The calls that wait for one counter in Redis, with at most one request in flight for them. */
+export abstract class Counter implements Speaker {
+  #phase: 'idle' | 'queued' | 'sent' | 'sentWithMoreToSay' = 'idle';
+  #waiting: Waiter[] | undefined;
+  #asking = NOBODY;
+  #runs = NO_RUNS;
+
+  constructor(
+    protected readonly exchange: Exchange,
+    readonly table: Table,
+    readonly subject: string,
+    protected terms: Terms,
+    protected readonly clock: Clock,
+  ) {}
+
+  get work(): number {
+    return 1 + Math.floor(this.#runs.length / RUNS_PER_WORK);
+  }
+
+  get awaited(): boolean {
+    return this.#asking.length > 0;
+  }
+
+  ask(call: Call, maxDelayMs: number, onAnswer: (answer: Answer) => void): () => void {
+    const waiter: Waiter = { call, amount: Math.min(amountOf(call, this.terms), LARGEST), maxDelayMs, onAnswer };
+    if (this.#waiting) this.#waiting.push(waiter);
+    else this.#waiting = [waiter];
+    this.exchange.waiters++;
+    this.speak();
+    return () => (waiter.onAnswer = undefined);
+  }
+
+  update(terms: Terms): void {
+    this.terms = terms;
+  }
+
+  /** Has a request made soon, or after the one in flight. */
+  speak(): void {
+    if (this.#phase === 'sent') this.#phase = 'sentWithMoreToSay';
+    if (this.#phase !== 'idle') return;
+    this.#phase = 'queued';
+    this.exchange.batcher.add(this);
+  }
+
+  request(): unknown {
+    const waiting = this.#waiting ?? NOBODY;
+    const asking: Waiter[] = [];
+    const runs: Run[] = [];
+    let taken = 0;
+    for (; taken < waiting.length && runs.length < MAX_RUNS; taken++) {
+      const waiter = waiting[taken]!;
+      if (!waiter.onAnswer) continue;
+      const run = runs.at(-1);
+      if (run?.[0] === waiter.amount && run[2] === waiter.maxDelayMs) run[1]++;
+      else runs.push([waiter.amount, 1, waiter.maxDelayMs]);
+      asking.push(waiter);
+    }
+    this.exchange.waiters -= taken - asking.length;
+    this.#waiting = taken < waiting.length ? waiting.slice(taken) : undefined;
+    this.#phase = this.#waiting ? 'sentWithMoreToSay' : 'sent';
+    this.#asking = asking;
+    this.#runs = runs;
+    return this.compose(runs);
+  }
+
+  onReply(reply: Reply, timing: Timing): void {
+    const runs = this.#runs;
+    const moreToSay = this.#phase === 'sentWithMoreToSay';
+    const asking = this.#endFlight();
+    if (moreToSay) this.speak();
+    const awards = awardsOf(runs, reply);
+    if (this.accept(reply, timing, asking, awards)) {
+      this.exchange.waiters -= asking.length;
+      asking.forEach((waiter, index) => this.serve(waiter, awards[index]!, reply, timing));
+    } else {
+      this.#waiting = [...asking, ...(this.#waiting ?? NOBODY)];
+      this.speak();
+    }
+  }
+
+  onFailure(): void {
+    const waiters = [...this.#endFlight(), ...(this.#waiting ?? NOBODY)];
+    this.#waiting = undefined;
+    this.exchange.waiters -= waiters.length;
+    this.forget();
+    for (const waiter of waiters) waiter.onAnswer?.('unavailable');
+  }
+
+  /** The fleet's `count` or `burst`. */
+  protected total(amount: number): number {
+    return Math.min(forFleet(amount, this.terms, this.exchange.processes()), LARGEST);
+  }
+
+  protected abstract compose(runs: readonly Run[]): unknown;
+
+  /** Takes in a reply before its waiters are served. False has them ask again. */
+  protected abstract accept(
+    reply: Reply,
+    timing: Timing,
+    waiters: readonly Waiter[],
+    awards: readonly Award[],
+  ): boolean;
+
+  /** Answers one waiter or, if it has left, gives its award back. */
+  protected abstract serve(waiter: Waiter, award: Award, reply: Reply, timing: Timing): void;
+
+  /** A request failed, and whether Redis ran it is unknown. */
+  protected abstract forget(): void;
+
+  #endFlight(): readonly Waiter[] {
+    const asking = this.#asking;
+    this.#phase = 'idle';
+    this.#asking = NOBODY;
+    this.#runs = NO_RUNS;
+    return asking;
+  }
+}
+
+function awardsOf(runs: readonly Run[], reply: Reply): Award[] {
+  const awards: Award[] = [];
+  runs.forEach(([, calls], index) => {
+    const at = FIRST_RUN + index * RUN_LENGTH;
+    const atOnce = reply[at]!;
+    for (let turn = -atOnce; turn < calls - atOnce; turn++) {
+      awards.push(turn < 0 ? 'granted' : turn < reply[at + 1]! ? { delayMs: reply[at + 2]!, turn } : 'denied');
+    }
+  });
+  return awards;
+}

@@ -1,0 +1,92 @@
+import type { Call, CallHook } from '../../core/check.js';
+import { EPSILON } from '../../core/shared-limits.js';
+import type { RateCounter } from './rate-counter.js';
+
+/** A move shorter than this is not worth a correction. */
+const SAME_DATE_MS = 1;
+
+export interface GrantDetails {
+  readonly size: number;
+  /** How much of `size` no call was waiting for. */
+  readonly spare: number;
+  /** Where Redis recorded it, in its Unix ms. */
+  readonly date: number;
+  /** Added to a clock reading, gives Redis's time; with `strict`, never too early. */
+  readonly toRedisMs: number;
+  /** The clock reading up to which `date` is good enough for a call that is admitted. */
+  readonly coveredUntil: number;
+  readonly strict: boolean;
+}
+
+/**
+ * Tokens from one reply. Redis had to date them before they were spent, so the grant follows its calls and has the
+ * record moved to when they really passed. That keeps the window exact through leases, stalls and later waits.
+ */
+export class Grant implements CallHook {
+  /** Not yet given to a call. */
+  left: number;
+  readonly spare: number;
+  #size: number;
+  #date: number;
+  #coveredUntil: number;
+  /** Over the admitted tokens, the sum of how long after `date` each passed. */
+  #totalLagMs = 0;
+  #open = true;
+  readonly #counter: RateCounter;
+  readonly #toRedisMs: number;
+  readonly #strict: boolean;
+
+  constructor(counter: RateCounter, { size, spare, date, toRedisMs, coveredUntil, strict }: GrantDetails) {
+    this.left = this.#size = size;
+    this.spare = spare;
+    this.#date = date;
+    this.#coveredUntil = coveredUntil;
+    this.#counter = counter;
+    this.#toRedisMs = toRedisMs;
+    this.#strict = strict;
+  }
+
+  spendOn(call: Call): void {
+    this.left -= call.count;
+    call.addHook(this);
+  }
+
+  onAdmit({ now, count }: Call): void {
+    if (now <= this.#coveredUntil) {
+      this.#totalLagMs += (now + this.#toRedisMs - this.#date) * count;
+      return;
+    }
+    this.#size -= count;
+    this.#counter.correct(this.#date, -count);
+    this.#counter.correct(Math.ceil(now + this.#toRedisMs), count);
+    this.#counter.speak();
+  }
+
+  onRefuse({ count }: Call): void {
+    if (!this.#open) return this.#counter.giveBack(this.#date, count);
+    this.left += count;
+    this.#counter.speak();
+  }
+
+  /** Ends the spending, has what is left returned and the rest dated rightly, and gives how much was spent. */
+  close(now: number): number {
+    const spent = this.#size - this.left;
+    const date = spent > EPSILON ? this.#dateOfSpending(now, spent) : this.#date;
+    if (Math.abs(date - this.#date) > SAME_DATE_MS) {
+      this.#counter.correct(this.#date, -this.#size);
+      this.#counter.correct((this.#date = date), spent);
+    } else if (this.left > EPSILON) {
+      this.#counter.correct(this.#date, -this.left);
+    }
+    this.#open = false;
+    this.#coveredUntil = Math.min(this.#coveredUntil, now);
+    return spent;
+  }
+
+  /** The mean time, or with `strict` one that no call came after. */
+  #dateOfSpending(now: number, spent: number): number {
+    return this.#strict
+      ? Math.min(this.#date, Math.ceil(now + this.#toRedisMs))
+      : this.#date + Math.max(0, Math.round(this.#totalLagMs / spent));
+  }
+}

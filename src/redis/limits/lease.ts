@@ -1,0 +1,171 @@
+import type { Call, CallHook } from '../../core/check.js';
+import { EPSILON, type Denial, type SharedCounter, type Terms } from '../../core/shared-limits.js';
+import type { Timing } from './batcher.js';
+import type { Award, Waiter } from './counter.js';
+import { Grant } from './grant.js';
+import { LARGEST, LEASE_MS, SPARE_RATIO, type Reply, type Run } from './protocol.js';
+import { RateCounter, type News } from './rate-counter.js';
+import type { RateRequest } from './rate-scripts.js';
+
+/** How fast a lease may grow from one request to the next, so that a short burst does not hoard. */
+const MAX_GROWTH = 4;
+/** Covers the step from a strict admission to the start of its work. */
+const STRICT_MARGIN_MS = 5;
+/** Below this part of an even share, a process may have tokens kept for it. */
+const QUIET_SHARE = 0.5;
+/** A call that passes within this part of a window of its grant is not worth a request of its own. */
+const HARMLESS_LAG = 0.005;
+const PRESENT = 0;
+
+/** This process's tokens of one fleet-wide sliding window. */
+export class Lease extends RateCounter implements SharedCounter, CallHook {
+  #grant: Grant | undefined;
+  #spendUntil = -Infinity;
+  #grantedAt = 0;
+  /** The reply being served. `news` may be dropped meanwhile. */
+  #heard: News | undefined;
+  #tripMs = 0;
+  /** Since the last request: what calls wanted, and what they were refused. */
+  #demand = 0;
+  #missed = 0;
+  /** Spent in about the last window. */
+  #recent = 0;
+  /** Charged without asking, and not yet in `news`. */
+  #overdrawn = 0;
+  #overdrawnInFlight = 0;
+
+  take(call: Call, maxDelayMs: number): undefined | Denial | 'ask' {
+    const { count, now } = call;
+    const grant = this.#grant;
+    this.#demand += count;
+    if (grant !== undefined && now < this.#spendUntil && count <= grant.left + EPSILON) {
+      grant.spendOn(call);
+      return undefined;
+    }
+
+    const news = this.freshNews(now);
+    if (news === undefined || count < news.probe || count <= news.free + (grant?.left ?? 0)) return 'ask';
+    // Counted from the sending, so that the next request reaches Redis just as the tokens do.
+    const closedMs = maxDelayMs > 0 ? Math.min(news.quietMs, news.readyInMs - maxDelayMs) : news.quietMs;
+    return closedMs > 0 && now < news.sentAt + closedMs ? this.#deny(count, news, now) : 'ask';
+  }
+
+  charge(call: Call): void {
+    this.#overdrawn += call.count;
+    call.addHook(this);
+  }
+
+  onAdmit(call: Call): void {
+    this.correct(PRESENT, call.count);
+    this.speak();
+  }
+
+  onRefuse(call: Call): void {
+    this.#overdrawn = Math.max(0, this.#overdrawn - call.count);
+  }
+
+  mayOverdraw(call: Call): boolean {
+    const free = this.freshNews(call.now)?.free ?? 0;
+    const fits = this.#overdrawn + this.#overdrawnInFlight + call.count <= free / this.exchange.processes() + EPSILON;
+    if (!fits) this.speak();
+    return fits;
+  }
+
+  override update(terms: Terms): void {
+    super.update(terms);
+    this.#spendUntil = -Infinity;
+  }
+
+  protected compose(runs: readonly Run[]): RateRequest {
+    const { terms, exchange } = this;
+    const now = this.clock.now();
+    const elapsedMs = now - this.sentAt;
+    const ended = this.#grant;
+    this.#grant = undefined;
+    this.#recent = this.#recent * Math.exp(-elapsedMs / terms.windowMs) + (ended?.close(now) ?? 0) + this.#overdrawn;
+    if (ended) exchange.leaseEnds.clear(this);
+
+    const total = this.total(terms.count);
+    const evenShare = total / exchange.processes();
+    const expected = this.#demand * Math.min(MAX_GROWTH, LEASE_MS / elapsedMs);
+    const leases = !exchange.closing && this.#tripMs < LEASE_MS;
+    const wantedSpare = leases ? Math.floor(Math.min(expected, Math.ceil(evenShare * SPARE_RATIO))) : 0;
+    const missed = this.#recent < evenShare * QUIET_SHARE ? Math.min(this.#missed, LARGEST) : -1;
+    this.#overdrawnInFlight = this.#overdrawn;
+    this.#demand = this.#missed = this.#overdrawn = 0;
+
+    // Less than one call a window is one call in a longer window.
+    const stretch = Math.min(Math.max(1, 1 / total), LARGEST / terms.windowMs);
+    const corrections = this.begin(runs, now);
+    return [
+      Math.max(1, total),
+      terms.windowMs * stretch,
+      terms.warmUpSec,
+      runs,
+      corrections,
+      this.probe,
+      this.total(terms.burst),
+      this.#holdMs(),
+      wantedSpare,
+      ended?.spare ?? 0,
+      ended?.spare ? this.#grantedAt : 0,
+      missed,
+    ];
+  }
+
+  protected accept(reply: Reply, timing: Timing, waiters: readonly Waiter[], awards: readonly Award[]): boolean {
+    const { strict, windowMs } = this.terms;
+    const spare = reply[5];
+    const size = waiters.reduce((sum, { amount }, index) => (awards[index] === 'granted' ? sum + amount : sum), spare);
+    const holdMs = this.#holdMs();
+    const { sentAt, receivedAt } = (this.news = this.#heard = this.hear(reply));
+    this.#tripMs = receivedAt - sentAt;
+    this.#overdrawnInFlight = 0;
+    if (size === 0) return true;
+
+    const date = Math.ceil(timing.redisMs) + holdMs;
+    const coveredUntil = sentAt + (strict ? holdMs - STRICT_MARGIN_MS : Math.max(LEASE_MS, windowMs * HARMLESS_LAG));
+    const toRedisMs = timing.redisMs + (strict ? -sentAt : timing.lateMs - receivedAt);
+    this.#grant = new Grant(this, { size, spare, date, toRedisMs, coveredUntil, strict });
+    this.#grantedAt = timing.redisMs;
+    this.#spendUntil = sentAt + LEASE_MS;
+    if (spare > 0 || holdMs > LEASE_MS + STRICT_MARGIN_MS) this.exchange.leaseEnds.set(this);
+    // Too late for Redis's record to cover: the tokens go back, and the waiters ask for a longer hold.
+    return !strict || receivedAt <= coveredUntil;
+  }
+
+  protected serve({ call, amount, onAnswer }: Waiter, award: Award, _reply: Reply, timing: Timing): void {
+    const news = this.#heard!;
+    if (award === 'denied') return onAnswer?.(this.#deny(amount, news, news.receivedAt));
+    if (award === 'granted') {
+      if (!onAnswer) return this.speak();
+      this.#grant?.spendOn(call);
+      return onAnswer(undefined);
+    }
+    const date = Math.ceil(timing.redisMs) + award.delayMs;
+    if (!onAnswer) return this.giveBack(date, amount);
+    const waitMs = Math.max(0, date - timing.redisMs - timing.lateMs);
+    const passesAt = news.receivedAt + waitMs;
+    const details = { size: amount, spare: 0, date, toRedisMs: date - passesAt, coveredUntil: passesAt + LEASE_MS };
+    const borrowed = new Grant(this, { ...details, strict: false });
+    borrowed.left = 0;
+    borrowed.close(Infinity);
+    call.addHook(borrowed);
+    onAnswer(waitMs || undefined);
+  }
+
+  protected override forget(): void {
+    super.forget();
+    this.#overdrawn = this.#overdrawnInFlight = 0;
+  }
+
+  /** How far ahead Redis dates a grant. Whole ms, since dates must come back exactly. */
+  #holdMs(): number {
+    return this.terms.strict ? Math.ceil(Math.max(LEASE_MS, 2 * this.#tripMs)) + STRICT_MARGIN_MS : 0;
+  }
+
+  #deny(amount: number, { used, limit, receivedAt, readyInMs, quietMs }: News, now: number): Denial {
+    this.#missed += amount;
+    return { used, limit, waitMs: Math.max(1, receivedAt + Math.max(readyInMs, quietMs) - now) };
+  }
+}

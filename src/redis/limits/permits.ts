@@ -1,0 +1,73 @@
+import { randomInt } from 'node:crypto';
+import type { Call, CallHook } from '../../core/check.js';
+import { systemClock } from '../../core/clock.js';
+import { amountOf, EPSILON, type Denial, type SharedCounter } from '../../core/shared-limits.js';
+import { Counter, type Award, type Waiter } from './counter.js';
+import type { PermitRequest } from './permit-script.js';
+import { LARGEST, PERMIT_LIFE_MS, type Reply, type Run } from './protocol.js';
+
+/** This process's calls under one fleet-wide concurrency limit. */
+export class Permits extends Counter implements SharedCounter, CallHook {
+  /** Not the process's own id: a counter that was evicted with calls open must not undo its successor's. */
+  readonly #holder = randomInt(2 ** 48 - 1);
+  #held = 0;
+  #calls = 0;
+  /** When any permits that Redis has in this holder's name will have lapsed, on `systemClock`. */
+  #lapseAt = 0;
+
+  take(call: Call): Denial | 'ask' {
+    const limit = this.total(this.terms.count);
+    const fits = this.#held + amountOf(call, this.terms) <= limit + EPSILON;
+    return fits ? 'ask' : { used: this.#held, limit, waitMs: undefined };
+  }
+
+  charge(call: Call): void {
+    this.#hold(call);
+    this.speak();
+  }
+
+  onRefuse(call: Call): void {
+    this.onRelease(call);
+  }
+
+  onRelease(call: Call): void {
+    // Fractional counts need not add up to exactly zero.
+    this.#held = --this.#calls === 0 ? 0 : this.#held - Math.min(amountOf(call, this.terms), LARGEST);
+    this.speak();
+  }
+
+  protected compose(runs: readonly Run[]): PermitRequest {
+    if (runs.length > 0) this.#lapseAt = systemClock.now() + PERMIT_LIFE_MS;
+    return [this.total(this.terms.count), this.#holder, this.#held, runs];
+  }
+
+  protected accept(): boolean {
+    this.#lapseAt = systemClock.now() + PERMIT_LIFE_MS;
+    this.#renewWhileHeld();
+    return true;
+  }
+
+  protected serve({ call, onAnswer }: Waiter, award: Award, [used, limit]: Reply): void {
+    if (award === 'denied') return onAnswer?.({ used, limit, waitMs: undefined });
+    if (!onAnswer) return this.speak();
+    this.#hold(call);
+    this.#renewWhileHeld();
+    onAnswer(undefined);
+  }
+
+  protected forget(): void {
+    // Redis may have more in our name than we hold, which the first request after the outage sets right.
+    if (this.#calls > 0 || systemClock.now() < this.#lapseAt) this.exchange.renewals.set(this);
+  }
+
+  #hold(call: Call): void {
+    this.#calls++;
+    this.#held += Math.min(amountOf(call, this.terms), LARGEST);
+    call.addHook(this);
+  }
+
+  #renewWhileHeld(): void {
+    if (this.#calls > 0) this.exchange.renewals.set(this);
+    else this.exchange.renewals.clear(this);
+  }
+}

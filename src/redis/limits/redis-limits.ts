@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto';
+import type { Clock } from '../../core/clock.js';
+import type { Reporter } from '../../core/events.js';
+import type { CounterFactory, SharedLimits, Terms } from '../../core/shared-limits.js';
+import type { Connection } from '../connection.js';
+import { Batcher, type Table } from './batcher.js';
+import type { Exchange } from './counter.js';
+import { Lease } from './lease.js';
+import { PERMIT_SCRIPT } from './permit-script.js';
+import { Permits } from './permits.js';
+import { LEASE_MS, PERMIT_LIFE_MS } from './protocol.js';
+import { PACE_SCRIPT, WINDOW_SCRIPT } from './rate-scripts.js';
+import { Reminders } from './reminders.js';
+import { Turns } from './turns.js';
+
+const MAX_WAITERS = 100_000;
+const RULE_HASH_LENGTH = 24;
+
+const KINDS = {
+  window: { script: WINDOW_SCRIPT, Counter: Lease },
+  pace: { script: PACE_SCRIPT, Counter: Turns },
+  permits: { script: PERMIT_SCRIPT, Counter: Permits },
+} as const;
+
+export interface RedisLimitsOptions {
+  readonly connection: Connection;
+  readonly reporter: Reporter;
+  readonly maxKeysPerRule: number;
+  readonly processes: () => number;
+}
+
+/** The fleet's counters, in Redis. */
+export class RedisLimits implements SharedLimits {
+  readonly #connection: Connection;
+  readonly #exchange: Exchange;
+
+  constructor({ connection, reporter, maxKeysPerRule, processes }: RedisLimitsOptions) {
+    const renewals = new Reminders(PERMIT_LIFE_MS / 4);
+    const batcher = new Batcher(connection, reporter, maxKeysPerRule);
+    this.#connection = connection;
+    this.#exchange = { batcher, leaseEnds: new Reminders(LEASE_MS), renewals, processes, waiters: 0, closing: false };
+    // Redis may have come back empty.
+    connection.onChange(({ state }) => {
+      if (state === 'up') renewals.fire();
+    });
+  }
+
+  get crowded(): boolean {
+    return this.#exchange.waiters >= MAX_WAITERS;
+  }
+
+  counters(ruleKey: string, name: string, kind: Terms['kind'], clock: Clock): CounterFactory {
+    const { keys } = this.#connection;
+    const { script, Counter } = KINDS[kind];
+    const slot = [kind, createHash('sha256').update(ruleKey).digest('hex').slice(0, RULE_HASH_LENGTH)] as const;
+    const table: Table = { name, script, keys: [keys.key(slot, 'young'), keys.key(slot, 'old')] };
+    return (subject, terms) => new Counter(this.#exchange, table, subject, terms, clock);
+  }
+
+  /** Returns spare tokens and the permits of calls that have ended. Those of calls still open lapse. */
+  async close(): Promise<void> {
+    const { batcher, leaseEnds } = this.#exchange;
+    this.#exchange.closing = true;
+    // A counter with a request in flight speaks only after its reply.
+    await batcher.flush();
+    leaseEnds.fire();
+    await batcher.flush();
+  }
+}

@@ -1,0 +1,57 @@
+import type { Call } from '../../core/check.js';
+import type { Denial, SharedCounter } from '../../core/shared-limits.js';
+import type { Timing } from './batcher.js';
+import type { Award, Waiter } from './counter.js';
+import { LARGEST, type Reply, type Run } from './protocol.js';
+import { RateCounter, type News } from './rate-counter.js';
+import type { RateRequest } from './rate-scripts.js';
+
+/** This process's calls in one fleet-wide queue of evenly spaced turns. Redis gives out each turn. */
+export class Turns extends RateCounter implements SharedCounter {
+  /** The reply being served. `news` may be dropped meanwhile. */
+  #heard: News | undefined;
+
+  take({ count, now }: Call, maxDelayMs: number): Denial | 'ask' {
+    const news = this.freshNews(now);
+    if (news === undefined || news.readyInMs === 0) return 'ask';
+    const waitMs = this.#waitMs(count, news);
+    return news.sentAt + waitMs - now > maxDelayMs ? denial(news, news.receivedAt + waitMs - now) : 'ask';
+  }
+
+  /** A call that passed without a turn delays nobody afterwards. */
+  charge(): void {}
+
+  protected compose(runs: readonly Run[]): RateRequest {
+    const { count, windowMs, warmUpSec } = this.terms;
+    const corrections = this.begin(runs, this.clock.now());
+    return [Math.max(this.total(count), 1 / LARGEST), windowMs, warmUpSec, runs, corrections, this.probe];
+  }
+
+  protected accept(reply: Reply): boolean {
+    this.news = this.#heard = this.hear(reply);
+    return true;
+  }
+
+  protected serve({ call, amount, onAnswer }: Waiter, award: Award, _reply: Reply, timing: Timing): void {
+    const news = this.#heard!;
+    if (typeof award === 'string') return onAnswer?.(denial(news, this.#waitMs(amount, news)));
+    const delayMs = award.delayMs + award.turn * this.#gapMs(amount, news);
+    const giveBack = (): void => this.giveBack(timing.redisMs + delayMs, amount);
+    if (!onAnswer) return giveBack();
+    call.addHook({ onRefuse: giveBack });
+    onAnswer(delayMs > timing.lateMs ? delayMs - timing.lateMs : undefined);
+  }
+
+  #gapMs(amount: number, { limit }: News): number {
+    return (amount * this.terms.windowMs) / limit;
+  }
+
+  /** From the reply to the next turn for `amount`. */
+  #waitMs(amount: number, news: News): number {
+    return news.readyInMs + this.#gapMs(amount - news.probe, news);
+  }
+}
+
+function denial({ limit }: News, waitMs: number): Denial {
+  return { used: 0, limit, waitMs };
+}

@@ -1,0 +1,85 @@
+import { LRUCache } from 'lru-cache';
+import type { Block } from '../../../core/block.js';
+import type { Call } from '../../../core/check.js';
+import type { CounterFactory, Terms } from '../../../core/shared-limits.js';
+import { detached, quote } from '../../../core/text.js';
+import type { ParamFlowRule } from '../../../rules/types.js';
+import { Gate, type GateRule } from '../../../stats/shared/gate.js';
+import type { Grounds } from '../../../stats/shared/grounds.js';
+import { kindOf, termsOf } from '../../../stats/shared/terms.js';
+import type { ParamScope } from '../local-check.js';
+import { warnOfEviction, type ParamContext, type ValueTable } from '../value-table.js';
+import { refuseValue, type ParamValue } from '../values.js';
+
+const MIN_SWEEP_SIZE = 64;
+
+/** One cluster param rule's gates, for the most recently used values of all the resources that it matches. */
+export class ValueGates implements GateRule<ParamValue> {
+  private readonly table: ValueTable;
+  private readonly counters: CounterFactory | undefined;
+  private readonly termsByThreshold = new Map<number, Terms>();
+  private readonly recent: LRUCache<string, Gate<ParamValue>>;
+  /** Evicted with calls still open, which bounds their number. */
+  private readonly busy = new Map<string, Gate<ParamValue>>();
+  private sweepAtSize = MIN_SWEEP_SIZE;
+
+  constructor(
+    public rule: ParamFlowRule,
+    { ruleKey, table }: ParamScope,
+    readonly context: ParamContext,
+  ) {
+    const name = `the paramFlow rule on ${quote(rule.resource)}`;
+    this.table = table;
+    this.counters = context.fleet?.limits.counters(ruleKey, name, kindOf(rule), context.clock);
+    // `max` would allocate for every value at once; `maxSize` grows with use.
+    this.recent = new LRUCache({
+      maxSize: context.maxParamValues,
+      sizeCalculation: () => 1,
+      dispose: (gate, subject) => this.onEvicted(gate, subject),
+    });
+  }
+
+  get(resource: string, value: ParamValue): Gate<ParamValue> {
+    // JSON tells 7 from "7".
+    const json = typeof value === 'string' ? JSON.stringify(value) : String(value);
+    const subject = this.rule.regex ? `[${JSON.stringify(resource)},${json}]` : json;
+    let gate = this.recent.get(subject);
+    if (gate === undefined) {
+      const terms = this.termsFor(this.table.threshold(value));
+      const kept = typeof value === 'string' ? detached(value) : value;
+      gate = this.busy.get(subject) ?? new Gate(this, kept, terms, this.counters?.(subject, terms));
+      this.busy.delete(subject);
+      this.recent.set(subject, gate);
+    }
+    return gate;
+  }
+
+  refuse(call: Call, grounds: Grounds, { subject: value }: Gate<ParamValue>): Block {
+    return refuseValue(call, this.rule, { ...grounds, value, threshold: this.table.threshold(value) });
+  }
+
+  private termsFor(threshold: number): Terms {
+    const { rule } = this;
+    let terms = this.termsByThreshold.get(threshold);
+    if (terms === undefined) {
+      const kind = kindOf(rule);
+      const own = { burst: kind === 'window' ? rule.burstCount : 0, onePerCall: kind === 'permits' };
+      this.termsByThreshold.set(threshold, (terms = termsOf(rule, threshold, rule.durationInSec * 1000, own)));
+    }
+    return terms;
+  }
+
+  private onEvicted(gate: Gate<ParamValue>, subject: string): void {
+    const { fleet, clock } = this.context;
+    if (gate.busy) return this.keep(gate, subject);
+    // While Redis answers, it has the count.
+    if (fleet?.state !== 'up' && gate.remembers(clock.now())) warnOfEviction(this.rule, this.context);
+  }
+
+  private keep(gate: Gate<ParamValue>, subject: string): void {
+    const { busy } = this;
+    if (busy.set(subject, gate).size < this.sweepAtSize) return;
+    for (const [key, kept] of busy) if (!kept.busy) busy.delete(key);
+    this.sweepAtSize = Math.max(MIN_SWEEP_SIZE, 2 * busy.size);
+  }
+}

@@ -1,0 +1,41 @@
+import { figure } from '../../core/block.js';
+import { EPSILON, type Denial, type Terms } from '../../core/shared-limits.js';
+
+/** Why a fleet-wide limit refuses. */
+export interface Grounds {
+  readonly reason: string;
+  /** Completes a sentence that begins with the limit. */
+  readonly observed: string;
+  readonly retryAfterMs: number | undefined;
+}
+
+export const MUST_ASK: Grounds = {
+  reason: 'wouldWait',
+  observed: 'the call would have to wait for Redis, and cannot',
+  retryAfterMs: undefined,
+};
+
+/** `fullLimit` is what the denial's limit would be without warm-up. */
+export function explain(denial: Denial, terms: Terms, by: 'fleet' | 'share', fullLimit: number): Grounds {
+  const { limit, waitMs } = denial;
+  const used = figure(denial.used);
+  const where = by === 'fleet' ? 'in the fleet' : `in this process, whose share is ${figure(limit)}`;
+  if (terms.kind === 'permits') {
+    return { reason: 'concurrency', observed: `${used} are running ${where}`, retryAfterMs: undefined };
+  }
+  if (terms.kind === 'pace') return explainTurn(waitMs ?? 0, terms.maxDelayMs, where);
+  if (terms.warmUpSec > 0 && limit < fullLimit - EPSILON) {
+    const observed = `the ${figure(limit)} that warm-up allows so far are used ${where}`;
+    return { reason: 'warmUp', observed, retryAfterMs: waitMs };
+  }
+  return { reason: 'qps', observed: `${used} have passed ${where}`, retryAfterMs: waitMs };
+}
+
+function explainTurn(waitMs: number, maxDelayMs: number, where: string): Grounds {
+  const turn = `the next turn ${where} is in ${figure(waitMs)} ms`;
+  if (waitMs <= maxDelayMs) {
+    return { reason: 'wouldWait', observed: `${turn}, and the call cannot wait`, retryAfterMs: waitMs };
+  }
+  const observed = `${turn}, past maxQueueingTimeMs ${maxDelayMs}`;
+  return { reason: 'queueTimeout', observed, retryAfterMs: waitMs - maxDelayMs };
+}

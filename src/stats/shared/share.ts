@@ -1,0 +1,161 @@
+import type { Call, CallHook } from '../../core/check.js';
+import { amountOf, EPSILON, type Decision, type Terms } from '../../core/shared-limits.js';
+import { SlidingCounter } from '../sliding-counter.js';
+
+/** Capacity comes back at most a fiftieth of the window late. */
+const SLICES = 50;
+
+/** What a share is a share of. */
+export interface Whole {
+  readonly terms: Terms;
+  readonly processes: number;
+  /** This process's part of `count`, which warm-up may lower. */
+  part(now: number): number;
+}
+
+/**
+ * This process's part of a fleet-wide limit, for when Redis cannot be asked. It counts every call that passes, also
+ * while Redis decides, so that an outage does not begin with a fresh allowance.
+ */
+export interface Share {
+  /** Whether calls that it counts are still open. */
+  readonly busy: boolean;
+  /** Whether it differs from a new one. */
+  remembers(now: number): boolean;
+  /** Takes nothing. */
+  decide(call: Call, maxDelayMs: number): Decision;
+  /** The call passes after `delayMs`, unless a later check refuses it. */
+  count(call: Call, delayMs: number): void;
+}
+
+export function createShare(whole: Whole): Share {
+  return new { window: WindowShare, pace: PaceShare, permits: PermitShare }[whole.terms.kind](whole);
+}
+
+/** A sliding window of whole calls, and a bucket that holds the long run to the exact rate: it carries the fraction. */
+class WindowShare implements Share, CallHook {
+  readonly busy = false;
+  private readonly admitted: SlidingCounter;
+  /** Passed, and not yet admitted. */
+  private held = 0;
+  /** How far the bucket was from full at `owedAt`. */
+  private owed = 0;
+  private owedAt = 0;
+
+  constructor(private readonly whole: Whole) {
+    this.admitted = new SlidingCounter(whole.terms.windowMs, SLICES);
+  }
+
+  remembers(now: number): boolean {
+    return this.admitted.sum(now) + this.owedBy(now, this.whole.part(now)) > 0;
+  }
+
+  decide({ now, count }: Call): Decision {
+    const { admitted, held, whole } = this;
+    const { terms, processes } = whole;
+    const limit = whole.part(now);
+    const size = this.bucketSize(limit);
+    // Rounding up must not take one process past what the whole fleet may do.
+    const fleetSize = terms.perProcess ? size : size * processes;
+    const capacity = Math.min(Math.ceil(size - EPSILON), fleetSize);
+    const used = admitted.sum(now) + held;
+    // A call that is larger than the share passes when the share is untouched, and is paid off afterwards.
+    const windowRoom = Math.max(0, capacity - count) + EPSILON;
+    const shortfall = this.owedBy(now, limit) + held - Math.max(0, size - count);
+    if (used <= windowRoom && shortfall <= EPSILON) return undefined;
+    const windowMs = admitted.msUntil(now, windowRoom - held) ?? terms.windowMs;
+    return { used, limit, waitMs: Math.max(windowMs, (shortfall * terms.windowMs) / limit) };
+  }
+
+  count(call: Call): void {
+    this.held += call.count;
+    call.addHook(this);
+  }
+
+  onAdmit(call: Call): void {
+    const { now, count } = call;
+    const limit = this.whole.part(now);
+    this.onRefuse(call);
+    this.admitted.add(now, count);
+    // What Redis allowed beyond the share empties the bucket, and is no debt.
+    this.owed = Math.min(this.owedBy(now, limit) + count, Math.max(this.bucketSize(limit), count));
+    this.owedAt = now;
+  }
+
+  onRefuse({ count }: Call): void {
+    this.held = this.held - count > EPSILON ? this.held - count : 0;
+  }
+
+  private bucketSize(limit: number): number {
+    const { terms, processes } = this.whole;
+    return limit + (terms.perProcess ? terms.burst : terms.burst / processes);
+  }
+
+  private owedBy(now: number, limit: number): number {
+    return Math.max(0, this.owed - (Math.max(0, now - this.owedAt) * limit) / this.whole.terms.windowMs);
+  }
+}
+
+class PaceShare implements Share {
+  readonly busy = false;
+  private lastTurnAt = -Infinity;
+
+  constructor(private readonly whole: Whole) {}
+
+  remembers(now: number): boolean {
+    return now < this.lastTurnAt + this.whole.terms.windowMs / this.whole.part(now);
+  }
+
+  decide({ now, count }: Call, maxDelayMs: number): Decision {
+    const limit = this.whole.part(now);
+    const waitMs = this.lastTurnAt + (count * this.whole.terms.windowMs) / limit - now;
+    if (waitMs > maxDelayMs + EPSILON) return { used: 0, limit, waitMs };
+    return waitMs > EPSILON ? Math.min(waitMs, maxDelayMs) : undefined;
+  }
+
+  count(call: Call, delayMs: number): void {
+    const before = this.lastTurnAt;
+    const turnAt = (this.lastTurnAt = Math.max(before, call.now + delayMs));
+    call.addHook({
+      onRefuse: () => {
+        if (this.lastTurnAt === turnAt) this.lastTurnAt = before;
+      },
+    });
+  }
+}
+
+class PermitShare implements Share, CallHook {
+  private held = 0;
+  private calls = 0;
+
+  constructor(private readonly whole: Whole) {}
+
+  get busy(): boolean {
+    return this.calls > 0;
+  }
+
+  remembers(): boolean {
+    return this.busy;
+  }
+
+  decide(call: Call): Decision {
+    const { held, whole } = this;
+    const limit = Math.max(1, whole.part(call.now));
+    const fits = this.calls === 0 || held + amountOf(call, whole.terms) <= limit + EPSILON;
+    return fits ? undefined : { used: held, limit, waitMs: undefined };
+  }
+
+  count(call: Call): void {
+    this.calls++;
+    this.held += amountOf(call, this.whole.terms);
+    call.addHook(this);
+  }
+
+  onRefuse(call: Call): void {
+    this.onRelease(call);
+  }
+
+  onRelease(call: Call): void {
+    this.held = --this.calls === 0 ? 0 : this.held - amountOf(call, this.whole.terms);
+  }
+}

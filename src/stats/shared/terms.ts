@@ -1,0 +1,29 @@
+import type { Terms } from '../../core/shared-limits.js';
+import { Behavior, Grade, type FlowRule, type ParamFlowRule } from '../../rules/types.js';
+
+const PER_PROCESS = 0;
+
+export function kindOf({ grade, controlBehavior }: FlowRule | ParamFlowRule): Terms['kind'] {
+  if (grade === Grade.concurrency) return 'permits';
+  return controlBehavior >= Behavior.pacing ? 'pace' : 'window';
+}
+
+/** The terms for `count` calls in `periodMs`. `own` has those that only one kind of rule can set. */
+export function termsOf(rule: FlowRule | ParamFlowRule, count: number, periodMs: number, own: Partial<Terms>): Terms {
+  const { thresholdType, strict = false, windowIntervalMs = 1000 } = rule.clusterConfig ?? {};
+  const kind = kindOf(rule);
+  // `windowIntervalMs` stretches the window and keeps the rate. Warm-up works second by second.
+  const stretch = kind === 'window' && periodMs === 1000 && !own.warmUpSec ? windowIntervalMs / 1000 : 1;
+  return {
+    kind,
+    count: count * stretch,
+    windowMs: periodMs * stretch,
+    burst: 0,
+    perProcess: thresholdType === PER_PROCESS,
+    warmUpSec: 0,
+    maxDelayMs: kind === 'pace' ? rule.maxQueueingTimeMs : 0,
+    strict,
+    onePerCall: false,
+    ...own,
+  };
+}

@@ -1,0 +1,74 @@
+import { expect } from 'chai';
+import { eventually } from '../../support/eventually.js';
+import { paramFlow, passes, refusal, useFleet } from './fleet.js';
+
+describe('fleet-wide hot parameters', () => {
+  const fleet = useFleet();
+  const hourly = (fields: object) => paramFlow({ durationInSec: 3600, ...fields });
+
+  it('limits each value by type and value, with exception items', async () => {
+    const paramFlowItemList = [
+      { object: '7', classType: 'int', count: 4 },
+      { object: 'banned', count: 0 },
+    ];
+    const engines = await fleet.several(2, hourly({ count: 2, paramFlowItemList }));
+    for (const value of ['7', true, 'true', '', '\ud800', '\ud801', 'x'.repeat(1000), NaN]) {
+      expect(await passes(engines, 3, { args: [value] }), String(value)).to.equal(2);
+    }
+    expect(await passes(engines, 3, { args: [7] })).to.equal(4);
+    expect(await passes(engines, 3, { args: ['banned'] })).to.equal(0);
+    expect(await passes(engines, 3, { args: [null] })).to.equal(6);
+    const error = await refusal(engines[0], { args: [7] });
+    expect(error!.message).to.contain('the limit for 7 as argument 0 is 4 per 3600 s, and 4 have passed in the fleet');
+  });
+
+  it('allows a burst, which comes back at the plain rate', async () => {
+    const engines = await fleet.several(2, hourly({ count: 2, burstCount: 3 }));
+    expect(await passes(engines, 5, { args: ['a'] })).to.equal(5);
+    const sentinel = await fleet.join(paramFlow({ count: 20, burstCount: 9999 }, { windowIntervalMs: 50 }));
+    expect(await passes(sentinel, 1, { args: ['a'], count: 10_000 })).to.equal(1);
+    await eventually(async () => (await passes(sentinel, 1, { args: ['a'] })) === 1);
+    expect(await passes(sentinel, 1, { args: ['a'], count: 5000 })).to.equal(0);
+  });
+
+  it('takes for all the elements of an array, repeats included, or for none', async () => {
+    const [first, second] = await fleet.several(2, hourly({ count: 2 }));
+    expect(await passes(first, 1, { args: [['a', 'a', 'b']] })).to.equal(1);
+    expect(await passes(second, 1, { args: [['c', 'a', 'b']] })).to.equal(0);
+    await eventually(async () => (await passes(first, 1, { args: [['b', 'c', 'c']] })) === 1);
+    expect(await refusal(first, { args: [Array(101).fill('d')] })).to.include({ reason: 'tooManyValues' });
+  });
+
+  it('keeps the values of each match of a regex apart', async () => {
+    const engines = await fleet.several(2, hourly({ count: 1, resource: 'pay.*', regex: true }));
+    for (const name of ['pay1', 'pay2']) expect(await passes(engines, 2, { args: ['a'] }, name)).to.equal(1);
+  });
+
+  it('asks for the cold values of one tick in batches, and finds them all again', async () => {
+    const [first, second] = await fleet.several(2, hourly({ count: 1 }));
+    const values = Array.from({ length: 1000 }, (_, value) => ({ args: [value] }));
+    const before = await fleet.requests();
+    expect(await Promise.all(values.map((options) => passes(first, 1, options)))).not.to.include(0);
+    expect((await fleet.requests()) - before).to.be.below(25);
+    expect(await Promise.all(values.map((options) => passes(second, 1, options)))).not.to.include(1);
+    expect(await fleet.records()).to.equal(1000);
+    for (const key of await fleet.keys()) expect(await fleet.redis.client.pttl(key)).to.be.above(0);
+  });
+
+  it('holds values past maxKeysPerRule to the share, and warns', async () => {
+    const [sentinel] = await fleet.several(2, hourly({ count: 4 }), { coordinator: { maxKeysPerRule: 3 } });
+    const codes: string[] = [];
+    sentinel.on('warning', ({ code }) => codes.push(code));
+    const passed: number[] = [];
+    for (const value of [1, 2, 3, 4, 5]) passed.push(await passes(sentinel, 6, { args: [value] }));
+    expect(passed).to.deep.equal([4, 4, 4, 2, 2]);
+    expect(await fleet.records()).to.equal(3);
+    expect(codes).to.deep.equal(['sharedKeysFull']);
+  });
+
+  it('drops idle values from Redis while the rule stays busy', async () => {
+    const sentinel = await fleet.join(paramFlow({ count: 50_000 }, { windowIntervalMs: 20 }));
+    await Promise.all(Array.from({ length: 200 }, (_, value) => passes(sentinel, 1, { args: [value] })));
+    await eventually(async () => (await passes(sentinel, 1, { args: ['busy'] }), (await fleet.records()) < 100));
+  });
+});
