@@ -1,0 +1,50 @@
+import { expect } from 'chai';
+import { rejectionOf, setUp } from '../../support/engine.js';
+
+function drill(fault, options = {}) {
+  const context = setUp({}, { allowFaults: true, ...options });
+  const { sentinel, clock } = context;
+  sentinel.loadRules({ faults: [{ resource: 'a', expiresAt: clock.timeOrigin + 60_000, ...fault }] });
+  const events: unknown[] = [];
+  sentinel.on('fault', ({ delayMs, failed }) => events.push({ delayMs, failed }));
+  return { ...context, events };
+}
+
+describe('a drill', () => {
+  it('fails its share of calls in place of the work, until it expires', async () => {
+    const draws = [0.1, 0.9, 0.29, 0.3];
+    const { sentinel, clock, events } = drill({ errorRatio: 0.3 }, { random: () => draws.shift() ?? 0 });
+    const result = () => sentinel.run('a', () => 'ran').catch(({ code }) => code);
+    expect(await Promise.all([result(), result(), result(), result()])).to.deep.equal(['SENTINEL_FAULT', 'ran', 'SENTINEL_FAULT', 'ran']);
+    expect(sentinel.stats('a')).to.include({ pass: 4, exception: 2, faults: 2, concurrency: 0 });
+    expect(events).to.have.lengthOf(2);
+    clock.tick(60_000);
+    expect(await result()).to.equal('ran');
+  });
+
+  it('delays a call as a slow dependency would, and so trips a slow-call breaker', async () => {
+    const { sentinel, clock, start, states, events } = drill({ delayMs: 300 });
+    sentinel.loadRules({ degrade: [{ resource: 'a', grade: 'slowRatio', count: 100, minRequestAmount: 1, timeWindow: 5 }] });
+    const slow = start('a');
+    await clock.advance(299);
+    expect(slow.entry).to.equal(undefined);
+    await clock.advance(1);
+    slow.entry.exit();
+    expect(states('a')).to.deep.equal(['open']);
+    expect(events).to.deep.equal([{ delayMs: 300, failed: false }]);
+  });
+
+  it('reaches entry and tryEntry too, leaving nothing open', async () => {
+    const { sentinel, call } = drill({ errorRatio: 1 });
+    expect((await rejectionOf(sentinel.entry('a'))).code).to.equal('SENTINEL_FAULT');
+    expect(call('a')).to.include({ kind: 'fault', reason: 'injected' });
+    expect(sentinel.stats('a')).to.include({ exception: 2, concurrency: 0 });
+    expect(drill({ delayMs: 5 }).call('a')).to.include({ kind: 'fault', reason: 'wouldWait' });
+  });
+
+  it('does nothing but warn without allowFaults', () => {
+    const { call, warnings } = drill({ errorRatio: 1 }, { allowFaults: false });
+    expect(call('a')).to.equal(undefined);
+    expect(warnings.map(({ code }) => code)).to.deep.equal(['faultsNotAllowed']);
+  });
+});

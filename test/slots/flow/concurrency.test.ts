@@ -1,0 +1,91 @@
+import { expect } from 'chai';
+import { FAILED, setUp } from '../../support/engine.js';
+
+const bulkhead = (more = {}) => ({ flow: [{ resource: 'a', grade: 'concurrency', count: 1, maxQueueSize: 2, maxQueueingTimeMs: 100, ...more }] });
+const admitted = (calls) => calls.map(({ entry }) => entry !== undefined);
+
+describe('a concurrency limit', () => {
+  it('sees calls that queue after passing it (Q9)', async () => {
+    const pacing = { resource: 'a', count: 100, controlBehavior: 'pacing' };
+    const cases = [
+      { flow: [{ resource: 'a', grade: 'concurrency', count: 2 }, pacing] },
+      { flow: [pacing], paramFlow: [{ resource: 'a', grade: 'concurrency', paramIdx: 0, count: 2 }] },
+      { flow: [pacing], system: [{ maxThread: 1 }] },
+    ];
+    for (const rules of cases) {
+      const { sentinel, start, clock } = setUp(rules);
+      for (let index = 0; index < 10; index++) start('a', { args: ['x'], inbound: true });
+      await clock.advance(500);
+      expect(sentinel.stats('a').concurrency).to.equal(2);
+    }
+  });
+
+  it('covers all the resources of a group', () => {
+    const { open, call, sentinel } = setUp({ flow: [{ group: 'db', grade: 'concurrency', count: 2 }] });
+    const entry = open('read', { group: 'db' });
+    open('write', { group: 'db' });
+    expect(call('scan', { group: 'db' })!.message).to.contain('in group "db"');
+    expect(call('scan')).to.equal(undefined);
+    expect(sentinel.groupStats('db')).to.include({ concurrency: 2, block: 1 });
+    entry.exit();
+    expect(call('scan', { group: 'db' })).to.equal(undefined);
+  });
+});
+
+describe('a bulkhead', () => {
+  it('queues up to its size, first in first out, and lets nobody push in', async () => {
+    const { open, start, call, clock } = setUp(bulkhead());
+    const running = open('a');
+    expect(call('a')!.reason).to.equal('wouldWait');
+    const calls = [start('a'), start('a'), start('a')];
+    await clock.advance(10);
+    expect(calls[2]!.error.reason).to.equal('queueFull');
+    running.exit();
+    calls.push(start('a'));
+    await clock.advance(0);
+    expect(admitted(calls)).to.deep.equal([true, false, false, false]);
+    calls[0]!.entry.exit();
+    await clock.advance(0);
+    expect(admitted(calls)).to.deep.equal([true, true, false, false]);
+    expect(calls[1]!.entry.waitedMs).to.equal(10);
+  });
+
+  it("gives up at the rule's time or the call's, whichever is first", async () => {
+    const { open, start, clock, sentinel } = setUp(bulkhead());
+    open('a');
+    const [patient, hasty] = [start('a'), start('a', { maxWaitMs: 30 })];
+    await clock.advance(30);
+    expect([patient.error?.reason, hasty.error?.reason]).to.deep.equal([undefined, 'queueTimeout']);
+    await clock.advance(70);
+    expect(patient.error.reason).to.equal('queueTimeout');
+    expect(sentinel.stats('a')).to.include({ queued: 0, block: 2 });
+  });
+
+  it('wakes its queue when the limit is raised or removed', async () => {
+    const { sentinel, open, start, clock } = setUp(bulkhead());
+    open('a');
+    const calls = [start('a'), start('a')];
+    sentinel.loadRules(bulkhead({ count: 2 }));
+    await clock.advance(0);
+    expect(admitted(calls)).to.deep.equal([true, false]);
+    sentinel.loadRules({ flow: [] });
+    await clock.advance(0);
+    expect(admitted(calls)).to.deep.equal([true, true]);
+  });
+
+  it('empties a long queue into a breaker that opened meanwhile', async () => {
+    const degrade = [{ resource: 'a', grade: 'errorCount', count: 0, minRequestAmount: 1, timeWindow: 5 }];
+    const { open, start, clock } = setUp({ ...bulkhead({ maxQueueSize: 10_000 }), degrade });
+    const running = open('a');
+    const calls = Array.from({ length: 10_000 }, () => start('a'));
+    running.exit(FAILED);
+    await clock.advance(0);
+    expect(new Set(calls.map(({ error }) => error.kind))).to.deep.equal(new Set(['degrade']));
+  });
+
+  it('does not carry queued calls past a QPS limit', async () => {
+    const { sentinel } = setUp({ flow: [{ resource: 'a', count: 3 }, ...bulkhead({ maxQueueSize: 9 }).flow] });
+    await Promise.allSettled(Array.from({ length: 10 }, () => sentinel.run('a', async () => {})));
+    expect(sentinel.stats('a')).to.include({ pass: 3, block: 7 });
+  });
+});
