@@ -14,12 +14,13 @@ export class BlockedError extends Error implements BlockDetails {
 
   /** Turns a `Block` from `tryEntry` into an error to throw. */
   constructor(block: BlockDetails) {
-    const { message } = block;
-    const stackTraceLimit = Error.stackTraceLimit;
-    // Reflect.set does not throw where the intrinsics are frozen.
-    Reflect.set(Error, 'stackTraceLimit', 0);
-    super(message);
-    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    const { stackTraceLimit } = Error;
+    // With no limit at all V8 skips the stack walk, which a limit of 0 still begins.
+    setStackTraceLimit(undefined);
+    super();
+    setStackTraceLimit(stackTraceLimit);
+    this.message = block.message;
+    this.stack = `BlockedError: ${this.message}`;
     this.name = 'BlockedError';
     this.code = 'SENTINEL_BLOCKED';
     this.kind = block.kind;
@@ -44,6 +45,21 @@ export class TimeoutError extends Error {
   ) {
     super(`${quote(resource)} passed its ${reason} of ${figure(limitMs)} ms`);
   }
+}
+
+function setStackTraceLimit(limit: number | undefined): void {
+  try {
+    (Error as { stackTraceLimit: number | undefined }).stackTraceLimit = limit;
+  } catch {
+    // Under --frozen-intrinsics the error merely costs more.
+  }
+}
+
+const SETTLED = Promise.resolve();
+
+/** Rejects a microtask later, once the caller is listening: Node's tracking of unheard rejections costs more than the call. */
+export function rejectBlocked(block: BlockDetails): Promise<never> {
+  return new Promise((_resolve, reject) => void SETTLED.then(() => reject(new BlockedError(block))));
 }
 
 /** One thing wrong with a set of rules. */

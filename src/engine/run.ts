@@ -1,4 +1,4 @@
-import { BlockedError } from '../core/errors.js';
+import { rejectBlocked } from '../core/errors.js';
 import type { RunOptions, Work, WorkContext } from '../resilience/options.js';
 import type { Engine } from './engine.js';
 import { orThrow } from './enter.js';
@@ -28,7 +28,7 @@ export function plainRun<T>(
   const decision = engine.decide(name, options, true);
   const isFailure = options?.isFailure;
   if (decision instanceof Promise) return performLater(engine, decision.then(orThrow), work, isFailure);
-  return decision.blocked ? Promise.reject(new BlockedError(decision)) : perform(engine, decision, work, isFailure);
+  return decision.blocked ? rejectBlocked(decision) : perform(engine, decision, work, isFailure);
 }
 
 function performLater<T>(

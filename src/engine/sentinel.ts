@@ -1,6 +1,6 @@
 import type { Block } from '../core/block.js';
 import type { CallOptions, Entry } from '../core/entry.js';
-import { BlockedError } from '../core/errors.js';
+import { rejectBlocked } from '../core/errors.js';
 import type { SentinelEvents } from '../core/events.js';
 import type { RuleSource } from '../core/rule-source.js';
 import type { BreakerStatus, ResourceStats, Snapshot, Stats } from '../core/snapshot.js';
@@ -58,7 +58,7 @@ export class Sentinel {
       if (options !== undefined) requireKnownOptions('entry', options, CALL_OPTIONS);
       const decision = enter(this.#engine, resource, options);
       if (decision instanceof Promise) return decision.then(orThrow);
-      return decision.blocked ? Promise.reject(new BlockedError(decision)) : Promise.resolve(decision);
+      return decision.blocked ? rejectBlocked(decision) : Promise.resolve(decision);
     } catch (error) {
       return Promise.reject(error);
     }

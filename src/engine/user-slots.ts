@@ -1,6 +1,7 @@
 import { Refusal, type Block } from '../core/block.js';
 import { Stage, type Call, type CallHook, type Check, type Ending, type Verdict } from '../core/check.js';
 import type { Reporter } from '../core/events.js';
+import { wouldWait } from '../core/pacing.js';
 import type { CallView, Slot, SlotVerdict } from '../core/slot.js';
 import { messageOf, quote } from '../core/text.js';
 import { invalid, requireName, requireNumber } from '../core/validate.js';
@@ -35,11 +36,15 @@ export class UserSlot implements Check<undefined>, CallHook {
     this.safely(() => this.slot.onExit?.(viewOf(call), result));
   }
 
-  private toVerdict({ resource }: Call, verdict: SlotVerdict): Verdict {
+  private toVerdict({ resource, waitBudgetMs }: Call, verdict: SlotVerdict): Verdict {
     if (verdict === undefined) return undefined;
     this.catchRejection(verdict);
     if (typeof verdict === 'object' && verdict !== null) {
-      if ('waitMs' in verdict) return requireNumber('waitMs', verdict.waitMs) || undefined;
+      if ('waitMs' in verdict) {
+        const waitMs = requireNumber('waitMs', verdict.waitMs);
+        if (waitMs <= waitBudgetMs) return waitMs || undefined;
+        return new Refusal(wouldWait(this.slot.name), resource, undefined, waitMs, undefined);
+      }
       if ('block' in verdict) {
         const { block, message = block, retryAfterMs } = verdict;
         const cause = { kind: this.slot.name, reason: requireName('block', block), explain: () => message };

@@ -2,14 +2,14 @@ import { expect } from 'chai';
 import { FAILED, setUp } from '../support/engine.js';
 
 const cases = {
-  'QPS': { flow: [{ resource: 'a', count: 10 }] },
+  QPS: { flow: [{ resource: 'a', count: 10 }] },
   'QPS by origin': { flow: [{ resource: 'a', count: 10, limitApp: 'other' }] },
   'a long window': { flow: [{ resource: 'a', count: 25, windowMs: 2000 }] },
   'warm-up': { flow: [{ resource: 'a', count: 15, controlBehavior: 'warmUp', warmUpPeriodSec: 2 }] },
-  'concurrency': { flow: [{ resource: 'a', count: 2, grade: 'concurrency' }] },
+  concurrency: { flow: [{ resource: 'a', count: 2, grade: 'concurrency' }] },
   'a breaker': { degrade: [{ resource: 'a', grade: 'errorRatio', count: 0.5, timeWindow: 1 }] },
   'system QPS': { system: [{ qps: 10 }] },
-  'authority': { authority: [{ resource: 'a', limitApp: 'other-app' }] },
+  authority: { authority: [{ resource: 'a', limitApp: 'other-app' }] },
   'parameter QPS': { paramFlow: [{ resource: 'a', paramIdx: 0, count: 10 }] },
   'parameter concurrency': { paramFlow: [{ resource: 'a', paramIdx: 0, count: 2, grade: 'concurrency' }] },
 };

@@ -19,7 +19,8 @@ describe('entry and exit', () => {
     a.exit();
     b.exit();
     b.exit({ failed: true });
-    for (const name of ['a', 'b']) expect(sentinel.stats(name)).to.include({ success: 1, exception: 0, concurrency: 0 });
+    for (const name of ['a', 'b'])
+      expect(sentinel.stats(name)).to.include({ success: 1, exception: 0, concurrency: 0 });
   });
 
   it('reads an outcome', () => {
@@ -28,7 +29,9 @@ describe('entry and exit', () => {
       call('a', undefined, outcome);
       return sentinel.stats('a').exception;
     };
-    expect([{ error: 0 }, { error: '' }, { error: new Error() }, { failed: true }].map(failures)).to.deep.equal([1, 1, 1, 1]);
+    expect([{ error: 0 }, { error: '' }, { error: new Error() }, { failed: true }].map(failures)).to.deep.equal([
+      1, 1, 1, 1,
+    ]);
     expect([null, {}, { error: null }, 7, { error: 1, ignored: true }].map(failures)).to.deep.equal([0, 0, 0, 0, 0]);
   });
 
@@ -38,7 +41,13 @@ describe('entry and exit', () => {
     passes(2, 'a');
     const error = await rejectionOf(sentinel.entry('a'));
     expect(error).to.be.instanceOf(BlockedError).and.instanceOf(Error);
-    expect(error).to.include({ name: 'BlockedError', code: 'SENTINEL_BLOCKED', kind: 'flow', reason: 'qps', resource: 'a' });
+    expect(error).to.include({
+      name: 'BlockedError',
+      code: 'SENTINEL_BLOCKED',
+      kind: 'flow',
+      reason: 'qps',
+      resource: 'a',
+    });
     expect(error).to.include({ rule: sentinel.getRules().flow[0], retryAfterMs: 900 });
     expect(error.message).to.equal('"a" blocked by flow rule "two": the limit is 2 a second, and 2 have passed');
     expect(error.stack).to.equal(`BlockedError: ${error.message}`);
@@ -61,14 +70,29 @@ describe('entry and exit', () => {
     }
   });
 
-  const bad = { count: [NaN, -1, Infinity, '1', null], origin: [7], entrance: [''], inbound: ['yes'], args: ['x'], group: [''], priority: ['top'], signal: [{}], parent: [{}], maxWaitMs: [NaN, -1], orign: ['x'] };
+  const bad = {
+    count: [NaN, -1, Infinity, '1', null],
+    origin: [7],
+    entrance: [''],
+    inbound: ['yes'],
+    args: ['x'],
+    group: [''],
+    priority: ['top'],
+    signal: [{}],
+    parent: [{}],
+    maxWaitMs: [NaN, -1],
+    orign: ['x'],
+  };
   for (const [option, values] of Object.entries(bad)) {
     it(`refuses a bad ${option} by name, and counts nothing`, async () => {
       const { sentinel } = setUp();
       for (const options of values.map((value) => ({ [option]: value }))) {
         expect(() => sentinel.tryEntry('a', options)).to.throw(TypeError, option);
         for (const pending of [sentinel.entry('a', options), sentinel.run('a', () => 1, options)]) {
-          expect(await rejectionOf(pending)).to.be.instanceOf(TypeError).with.property('message').that.contains(option);
+          expect(await rejectionOf(pending))
+            .to.be.instanceOf(TypeError)
+            .with.property('message')
+            .that.contains(option);
         }
       }
       expect(sentinel.stats('a')).to.include({ pass: 0, block: 0 });
@@ -77,9 +101,15 @@ describe('entry and exit', () => {
 
   it('refuses a bad name, bad work and bad settings', async () => {
     const { sentinel } = setUp();
-    for (const name of ['', undefined, 7] as any[]) expect(() => sentinel.tryEntry(name)).to.throw(TypeError, 'resource');
+    for (const name of ['', undefined, 7] as any[])
+      expect(() => sentinel.tryEntry(name)).to.throw(TypeError, 'resource');
     expect((await rejectionOf(sentinel.run('a', 5 as any))).message).to.contain('work');
-    for (const options of [{ maxResources: NaN }, { clock: {} }, { slots: [{ name: 'idle' }] }, { rule: [] }] as any[]) {
+    for (const options of [
+      { maxResources: NaN },
+      { clock: {} },
+      { slots: [{ name: 'idle' }] },
+      { rule: [] },
+    ] as any[]) {
       expect(() => new Sentinel(options)).to.throw(TypeError, Object.keys(options)[0]);
     }
   });
@@ -143,7 +173,9 @@ describe('run', () => {
   it('gives the result of synchronous and asynchronous work', async () => {
     const { sentinel } = setUp();
     expect(await sentinel.run('a', () => 1)).to.equal(1);
-    expect(await sentinel.run('a', async ({ attempt, signal, entry }) => [attempt, signal.aborted, entry.resource])).to.deep.equal([1, false, 'a']);
+    expect(
+      await sentinel.run('a', async ({ attempt, signal, entry }) => [attempt, signal.aborted, entry.resource]),
+    ).to.deep.equal([1, false, 'a']);
     expect(sentinel.stats('a')).to.include({ success: 2, concurrency: 0 });
   });
 
@@ -188,7 +220,10 @@ describe('parents', () => {
     expect(child).to.include({ origin: 'app', entrance: 'root' });
     expect(open('grandchild', { parent: child })).to.include({ origin: 'app', entrance: 'root' });
     expect(open('child', { parent: open('root', { entrance: 'web' }) }).entrance).to.equal('web');
-    expect(open('child', { parent: child, origin: 'own', entrance: 'job' })).to.include({ origin: 'own', entrance: 'job' });
+    expect(open('child', { parent: child, origin: 'own', entrance: 'job' })).to.include({
+      origin: 'own',
+      entrance: 'job',
+    });
   });
 
   it('are found through async context only when that is on', async () => {

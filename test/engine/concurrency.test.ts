@@ -4,7 +4,12 @@ import { setUp } from '../support/engine.js';
 
 const ruleChoice = fc.record({
   limit: fc.integer({ min: 0, max: 4 }),
-  scope: fc.constantFrom({ resource: 'a' }, { group: 'g' }, { resource: 'a', limitApp: 'other' }, { resource: 'a.*', regex: true }),
+  scope: fc.constantFrom(
+    { resource: 'a' },
+    { group: 'g' },
+    { resource: 'a', limitApp: 'other' },
+    { resource: 'a.*', regex: true },
+  ),
   maxQueueSize: fc.constantFrom(undefined, 3),
   paced: fc.constantFrom('no', 'before', 'after'),
   breaker: fc.boolean(),
@@ -46,7 +51,13 @@ describe('concurrency, under any order of enter, abort, reload and exit', () => 
           if ('enter' in action) {
             const controller = new AbortController();
             allowed.set(calls.length, limit);
-            const options = { origin: 'app', group: 'g', entrance: action.enter, args: [calls.length], signal: controller.signal };
+            const options = {
+              origin: 'app',
+              group: 'g',
+              entrance: action.enter,
+              args: [calls.length],
+              signal: controller.signal,
+            };
             calls.push({ controller, state: start('a', options) });
           }
           if ('exit' in action) calls[action.exit % calls.length]?.state.entry?.exit({ failed: action.failed });

@@ -18,4 +18,6 @@ for (let index = 0; index < 10_000; index++) {
 }
 await new Promise(setImmediate);
 globalThis.gc();
-console.log(JSON.stringify({ passed: sentinel.stats('a').total.pass, alive: stores.filter((store) => store.deref()).length }));
+console.log(
+  JSON.stringify({ passed: sentinel.stats('a').total.pass, alive: stores.filter((store) => store.deref()).length }),
+);

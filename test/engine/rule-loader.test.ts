@@ -30,7 +30,10 @@ describe('loading rules', () => {
     const { sentinel, passes } = setUp();
     sentinel.loadRules('{ "flow": [{ "resource": "a", "count": 1, /* a second */ }] }');
     expect(() => sentinel.loadRules('{ "flow": [{ "resource": "a", "cou')).to.throw(RuleError);
-    expect(() => sentinel.loadRules({ flow: [], system: [{ highestCpuUsage: 80 }] })).to.throw(RuleError, 'highestCpuUsage');
+    expect(() => sentinel.loadRules({ flow: [], system: [{ highestCpuUsage: 80 }] })).to.throw(
+      RuleError,
+      'highestCpuUsage',
+    );
     expect(() => sentinel.loadRules(limit(NaN))).to.throw(RuleError, 'count');
     expect(passes(3, 'a')).to.equal(1);
   });

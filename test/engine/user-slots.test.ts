@@ -5,8 +5,11 @@ describe("users' slots", () => {
   it('hear of admission, exit and any refusal, through one frozen view', () => {
     const heard: unknown[] = [];
     const views = new Set();
-    const note = (what) => (view, detail?) => void (views.add(view), heard.push([what, view.resource, detail?.kind ?? detail]));
-    const slots = [{ name: 'log', check: note('check'), onAdmit: note('admit'), onRefuse: note('refuse'), onExit: note('exit') }];
+    const note = (what) => (view, detail?) =>
+      void (views.add(view), heard.push([what, view.resource, detail?.kind ?? detail]));
+    const slots = [
+      { name: 'log', check: note('check'), onAdmit: note('admit'), onRefuse: note('refuse'), onExit: note('exit') },
+    ];
     const { open, call, clock } = setUp({ flow: [{ resource: 'b', count: 0 }] }, { slots });
     const entry = open('a');
     clock.tick(7);
@@ -22,10 +25,16 @@ describe("users' slots", () => {
   });
 
   it('block under their own name', () => {
-    const check = ({ origin }) => (origin === 'free' ? { block: 'unpaid', message: 'pay first', retryAfterMs: 5 } : undefined);
+    const check = ({ origin }) =>
+      origin === 'free' ? { block: 'unpaid', message: 'pay first', retryAfterMs: 5 } : undefined;
     const { call, sentinel } = setUp({}, { slots: [{ name: 'billing', check }] });
     expect(call('a', { origin: 'paid' })).to.equal(undefined);
-    expect(call('a', { origin: 'free' })).to.include({ kind: 'billing', reason: 'unpaid', retryAfterMs: 5, message: '"a" blocked by billing: pay first' });
+    expect(call('a', { origin: 'free' })).to.include({
+      kind: 'billing',
+      reason: 'unpaid',
+      retryAfterMs: 5,
+      message: '"a" blocked by billing: pay first',
+    });
     expect(sentinel.stats('a')).to.include({ pass: 1, block: 1 });
   });
 
@@ -39,7 +48,12 @@ describe("users' slots", () => {
   });
 
   it('warn, and let the call go on, when they throw or answer nonsense', () => {
-    for (const check of [() => JSON.parse('{'), async () => ({ block: 'late' }), () => ({ waitMs: NaN }), () => false] as any[]) {
+    for (const check of [
+      () => JSON.parse('{'),
+      async () => ({ block: 'late' }),
+      () => ({ waitMs: NaN }),
+      () => false,
+    ] as any[]) {
       const { call, warnings } = setUp({}, { slots: [{ name: 'broken', check }] });
       expect(call('a')).to.equal(undefined);
       expect(warnings[0]!.message).to.contain('"broken"');

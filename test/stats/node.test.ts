@@ -18,7 +18,12 @@ describe('statistics', () => {
       const expected = (bucketMs, buckets) => {
         const from = (Math.floor(clock.now() / bucketMs) - buckets + 1) * bucketMs;
         const sum = (field) => log.filter(({ at }) => at >= from).reduce((total, one) => total + (one[field] ?? 0), 0);
-        return { pass: sum('pass'), success: sum('success'), exception: sum('exception'), avgRt: sum('rt') / sum('success') || 0 };
+        return {
+          pass: sum('pass'),
+          success: sum('success'),
+          exception: sum('exception'),
+          avgRt: sum('rt') / sum('success') || 0,
+        };
       };
       for (const { gap, count, rt, failed } of events) {
         const entry = open('a', { count });
@@ -52,7 +57,12 @@ describe('statistics', () => {
     early.exit();
     expect(sentinel.stats('a', { origin: 'app' })).to.include({ pass: 1, exception: 1 });
     expect(sentinel.stats('a', { entrance: 'web' })).to.include({ pass: 1, exception: 1 });
-    expect(sentinel.stats('a', { entrance: 'sentinel_default_context' })).to.include({ pass: 1, success: 1, exception: 0, concurrency: 0 });
+    expect(sentinel.stats('a', { entrance: 'sentinel_default_context' })).to.include({
+      pass: 1,
+      success: 1,
+      exception: 0,
+      concurrency: 0,
+    });
     expect(sentinel.groupStats('g')).to.include({ pass: 2 });
     expect(sentinel.inboundStats()).to.include({ pass: 1 });
     const snapshot = sentinel.snapshot();

@@ -42,7 +42,9 @@ describe('bounds (Q20)', () => {
   });
 
   it('evict first what no rule needs', () => {
-    const degrade = [{ resource: 'pay.*', regex: true, grade: 'errorCount', count: 0, minRequestAmount: 1, timeWindow: 60 }];
+    const degrade = [
+      { resource: 'pay.*', regex: true, grade: 'errorCount', count: 0, minRequestAmount: 1, timeWindow: 60 },
+    ];
     const { call, clock, warnings } = setUp({ degrade }, { maxResources: 50 });
     call('pay.a', undefined, FAILED);
     clock.tick(30_000);
@@ -71,7 +73,10 @@ describe('bounds (Q20)', () => {
   });
 
   it('set no timer for counted calls', () => {
-    const rules = { flow: [{ resource: 'a', count: 5, windowMs: 60_000 }], paramFlow: [{ resource: 'a', paramIdx: 0, count: 1 }] };
+    const rules = {
+      flow: [{ resource: 'a', count: 5, windowMs: 60_000 }],
+      paramFlow: [{ resource: 'a', paramIdx: 0, count: 1 }],
+    };
     const { call, clock } = setUp(rules);
     flood(100, (value) => call('a', { args: [value] }));
     expect(clock.pendingTimers).to.equal(0);

@@ -18,7 +18,9 @@ describe('ManualClock', () => {
   it('lets promises settle between timers', async () => {
     const clock = new ManualClock();
     const pause = () => new Promise<void>((resolve) => clock.setTimer(resolve, 10));
-    const done = pause().then(pause).then(() => clock.now());
+    const done = pause()
+      .then(pause)
+      .then(() => clock.now());
     await clock.advance(100);
     expect(await done).to.equal(20);
   });

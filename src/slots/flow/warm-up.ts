@@ -41,6 +41,8 @@ export class WarmUp {
 
   /** A new `count` keeps the same degree of warmth. */
   update({ count, warmUpPeriodSec }: FlowRule): void {
+    // The second that has just ended is judged by the count that it ran under.
+    if (this.filledAt > 0) this.rate(this.clock.now());
     const previousMax = this.maxTokens;
     this.count = count;
     this.warningTokens = trunc(trunc(warmUpPeriodSec * count) / (COLD_FACTOR - 1));

@@ -31,7 +31,10 @@ describe('a breaker', () => {
 
   it('opens at a ratio of 1 on five of five, and not on four (Q5)', () => {
     for (const more of [{ count: 1 }, { grade: 'slowRatio', count: 5, slowRatioThreshold: 1 }]) {
-      for (const [bad, state] of [[5, 'open'], [4, 'closed']] as const) {
+      for (const [bad, state] of [
+        [5, 'open'],
+        [4, 'closed'],
+      ] as const) {
         const { open, clock, states } = withBreaker(more);
         for (let index = 0; index < 5; index++) {
           const entry = open('a');
@@ -64,7 +67,11 @@ describe('a breaker', () => {
       fail(2);
       return states('a')[0];
     };
-    expect([stateAfter({}, 1000), stateAfter({ sampleCount: 10 }, 9499), stateAfter({ sampleCount: 10 }, 9500)]).to.deep.equal(['closed', 'open', 'closed']);
+    expect([
+      stateAfter({}, 1000),
+      stateAfter({ sampleCount: 10 }, 9499),
+      stateAfter({ sampleCount: 10 }, 9500),
+    ]).to.deep.equal(['closed', 'open', 'closed']);
   });
 
   it('obeys force', () => {
@@ -79,7 +86,9 @@ describe('a breaker', () => {
 describe('probes', () => {
   it('are one of a hundred calls', () => {
     const { sentinel } = readyToProbe();
-    expect(Array.from({ length: 100 }, () => sentinel.tryEntry('a')).filter(({ blocked }) => !blocked)).to.have.lengthOf(1);
+    expect(
+      Array.from({ length: 100 }, () => sentinel.tryEntry('a')).filter(({ blocked }) => !blocked),
+    ).to.have.lengthOf(1);
   });
 
   it('reopen on one failure, whatever minRequestAmount is', () => {
@@ -139,7 +148,10 @@ describe('probes', () => {
   });
 
   it('must all succeed when there are several', () => {
-    for (const [failed, state] of [[false, 'closed'], [true, 'open']] as const) {
+    for (const [failed, state] of [
+      [false, 'closed'],
+      [true, 'open'],
+    ] as const) {
       const { open, call, states } = readyToProbe({ probeCount: 3 });
       const [last, ...others] = [open('a'), open('a'), open('a')];
       for (const probe of others) probe.exit();

@@ -15,7 +15,12 @@ describe('a drill', () => {
     const draws = [0.1, 0.9, 0.29, 0.3];
     const { sentinel, clock, events } = drill({ errorRatio: 0.3 }, { random: () => draws.shift() ?? 0 });
     const result = () => sentinel.run('a', () => 'ran').catch(({ code }) => code);
-    expect(await Promise.all([result(), result(), result(), result()])).to.deep.equal(['SENTINEL_FAULT', 'ran', 'SENTINEL_FAULT', 'ran']);
+    expect(await Promise.all([result(), result(), result(), result()])).to.deep.equal([
+      'SENTINEL_FAULT',
+      'ran',
+      'SENTINEL_FAULT',
+      'ran',
+    ]);
     expect(sentinel.stats('a')).to.include({ pass: 4, exception: 2, faults: 2, concurrency: 0 });
     expect(events).to.have.lengthOf(2);
     clock.tick(60_000);
@@ -24,7 +29,9 @@ describe('a drill', () => {
 
   it('delays a call as a slow dependency would, and so trips a slow-call breaker', async () => {
     const { sentinel, clock, start, states, events } = drill({ delayMs: 300 });
-    sentinel.loadRules({ degrade: [{ resource: 'a', grade: 'slowRatio', count: 100, minRequestAmount: 1, timeWindow: 5 }] });
+    sentinel.loadRules({
+      degrade: [{ resource: 'a', grade: 'slowRatio', count: 100, minRequestAmount: 1, timeWindow: 5 }],
+    });
     const slow = start('a');
     await clock.advance(299);
     expect(slow.entry).to.equal(undefined);

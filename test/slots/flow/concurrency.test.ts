@@ -1,7 +1,9 @@
 import { expect } from 'chai';
 import { FAILED, setUp } from '../../support/engine.js';
 
-const bulkhead = (more = {}) => ({ flow: [{ resource: 'a', grade: 'concurrency', count: 1, maxQueueSize: 2, maxQueueingTimeMs: 100, ...more }] });
+const bulkhead = (more = {}) => ({
+  flow: [{ resource: 'a', grade: 'concurrency', count: 1, maxQueueSize: 2, maxQueueingTimeMs: 100, ...more }],
+});
 const admitted = (calls) => calls.map(({ entry }) => entry !== undefined);
 
 describe('a concurrency limit', () => {

@@ -7,7 +7,7 @@ const withRule = (rule, more = {}) => setUp({ flow: [{ resource: 'a', ...rule }]
 /** Calls admitted in `seconds` of a queue that is never empty. */
 function saturate({ sentinel, clock }, seconds, options?) {
   for (let tenth = 0; tenth < seconds * 10; tenth++) {
-    for (let refused = 0; refused < 1; ) {
+    for (let refused = 0; refused < 1;) {
       const before = sentinel.stats('a').queued;
       for (let batch = 0; batch < 50; batch++) sentinel.entry('a', options).catch(() => {});
       if (sentinel.stats('a').queued < before + 49) refused++;
@@ -18,20 +18,34 @@ function saturate({ sentinel, clock }, seconds, options?) {
 }
 
 describe('pacing', () => {
-  for (const [count, admitted] of [[1500, 15_000], [5000, 50_000], [0.2, 2]]) {
+  for (const [count, admitted] of [
+    [1500, 15_000],
+    [5000, 50_000],
+    [0.2, 2],
+  ]) {
     it(`admits ${admitted} in 10 s at ${count} a second (Q10)`, () => {
-      expect(saturate(withRule({ count, controlBehavior: 'pacing', maxQueueingTimeMs: 150 }), 10)).to.be.closeTo(admitted!, 1);
+      expect(saturate(withRule({ count, controlBehavior: 'pacing', maxQueueingTimeMs: 150 }), 10)).to.be.closeTo(
+        admitted!,
+        1,
+      );
     });
   }
 
   it('limits above 2,000 a second with warm-up, and by parameter (Q11)', () => {
-    expect(saturate(withRule({ count: 9000, controlBehavior: 'warmUpPacing', maxQueueingTimeMs: 150 }), 1)).to.be.closeTo(3000, 2);
+    expect(
+      saturate(withRule({ count: 9000, controlBehavior: 'warmUpPacing', maxQueueingTimeMs: 150 }), 1),
+    ).to.be.closeTo(3000, 2);
     const paramFlow = [{ resource: 'a', paramIdx: 0, count: 4000, controlBehavior: 'pacing', maxQueueingTimeMs: 150 }];
     expect(saturate(setUp({ paramFlow }), 1, { args: ['hot'] })).to.be.closeTo(4000, 1);
   });
 
   it('spreads count over windowMs', async () => {
-    const { call, start, clock } = withRule({ count: 6, windowMs: 60_000, controlBehavior: 'pacing', maxQueueingTimeMs: 20_000 });
+    const { call, start, clock } = withRule({
+      count: 6,
+      windowMs: 60_000,
+      controlBehavior: 'pacing',
+      maxQueueingTimeMs: 20_000,
+    });
     call('a');
     const second = start('a');
     await clock.advance(10_000);
@@ -44,7 +58,13 @@ describe('pacing', () => {
       { resource: 'a1', limitApp: 'named', count: 9 },
     ];
     const { passes } = setUp({ flow });
-    const callers = [['a1', 'x'], ['a1', 'y'], ['a2', 'x'], ['a1', 'named'], ['a2', 'named']];
+    const callers = [
+      ['a1', 'x'],
+      ['a1', 'y'],
+      ['a2', 'x'],
+      ['a1', 'named'],
+      ['a2', 'named'],
+    ];
     expect(callers.map(([resource, origin]) => passes(3, resource, { origin }))).to.deep.equal([1, 1, 1, 3, 1]);
   });
 });
@@ -52,9 +72,11 @@ describe('pacing', () => {
 describe('warm-up', () => {
   it('admits at least one call from a count of 1, and none at 0 (Q12)', () => {
     for (const warmUpPeriodSec of [1, 10]) {
-      for (const count of [1, 2]) expect(withRule({ count, controlBehavior: 'warmUp', warmUpPeriodSec }).passes(5, 'a')).to.equal(1);
+      for (const count of [1, 2])
+        expect(withRule({ count, controlBehavior: 'warmUp', warmUpPeriodSec }).passes(5, 'a')).to.equal(1);
     }
-    for (const controlBehavior of ['warmUp', 'warmUpPacing']) expect(withRule({ count: 0, controlBehavior }).passes(5, 'a')).to.equal(0);
+    for (const controlBehavior of ['warmUp', 'warmUpPacing'])
+      expect(withRule({ count: 0, controlBehavior }).passes(5, 'a')).to.equal(0);
   });
 
   it('cools down from exactly the warning level (Q13)', () => {
@@ -123,25 +145,37 @@ describe('windowMs', () => {
   });
 
   it('spends nothing on a call that a later check refuses', () => {
-    const { sentinel, passes } = withRule({ count: 2, windowMs: 60_000 }, { degrade: [{ resource: 'a', force: 'open' }] });
+    const { sentinel, passes } = withRule(
+      { count: 2, windowMs: 60_000 },
+      { degrade: [{ resource: 'a', force: 'open' }] },
+    );
     passes(5, 'a');
     sentinel.loadRules({ degrade: [] });
     expect(passes(5, 'a')).to.equal(2);
   });
 
   it('is never passed in any sliding window, and frees capacity at most a twentieth late', () => {
-    const calls = fc.array(fc.record({ gap: fc.double({ min: 0, max: 0.2, noNaN: true }), count: fc.integer({ min: 1, max: 3 }) }), { maxLength: 200, size: 'max' });
-    const property = fc.property(fc.constantFrom(100, 60_000, 31 * 86_400_000), fc.integer({ min: 3, max: 20 }), calls, (windowMs, limit, steps) => {
-      const { call, clock } = withRule({ count: limit, windowMs });
-      const admitted: { at: number; count: number }[] = [];
-      const within = (ms) => admitted.filter(({ at }) => at > clock.now() - ms).reduce((sum, { count }) => sum + count, 0);
-      for (const { gap, count } of steps) {
-        clock.tick(Math.round(gap * windowMs));
-        if (call('a', { count })) expect(within(windowMs * 1.05) + count).to.be.above(limit);
-        else admitted.push({ at: clock.now(), count });
-        expect(within(windowMs)).to.be.at.most(limit);
-      }
-    });
+    const calls = fc.array(
+      fc.record({ gap: fc.double({ min: 0, max: 0.2, noNaN: true }), count: fc.integer({ min: 1, max: 3 }) }),
+      { maxLength: 200, size: 'max' },
+    );
+    const property = fc.property(
+      fc.constantFrom(100, 60_000, 31 * 86_400_000),
+      fc.integer({ min: 3, max: 20 }),
+      calls,
+      (windowMs, limit, steps) => {
+        const { call, clock } = withRule({ count: limit, windowMs });
+        const admitted: { at: number; count: number }[] = [];
+        const within = (ms) =>
+          admitted.filter(({ at }) => at > clock.now() - ms).reduce((sum, { count }) => sum + count, 0);
+        for (const { gap, count } of steps) {
+          clock.tick(Math.round(gap * windowMs));
+          if (call('a', { count })) expect(within(windowMs * 1.05) + count).to.be.above(limit);
+          else admitted.push({ at: clock.now(), count });
+          expect(within(windowMs)).to.be.at.most(limit);
+        }
+      },
+    );
     fc.assert(property, { seed: 4, numRuns: 100 });
   });
 });

@@ -19,7 +19,11 @@ describe('hot parameters', () => {
 
   it('resolve a negative index on each call (Q15)', () => {
     const { passes, sentinel } = withRule({ paramIdx: -1 });
-    expect([passes(1, 'a', args('p', 'x')), passes(1, 'a', args('x')), passes(1, 'a', args('q', 'x', 'y'))]).to.deep.equal([1, 0, 1]);
+    expect([
+      passes(1, 'a', args('p', 'x')),
+      passes(1, 'a', args('x')),
+      passes(1, 'a', args('q', 'x', 'y')),
+    ]).to.deep.equal([1, 0, 1]);
     expect(sentinel.getRules().paramFlow[0]!.paramIdx).to.equal(-1);
   });
 
