@@ -7,6 +7,7 @@ import { registerHistory } from './history.js';
 import { printLines, reportFailure } from './output.js';
 import { registerPush } from './push.js';
 import { registerRollback } from './rollback.js';
+import { registerSimulate } from './simulate.js';
 import { registerSwitch } from './switch.js';
 import { registerTop } from './top.js';
 import { registerValidate } from './validate.js';
@@ -51,6 +52,7 @@ registerHistory(program);
 registerRollback(program);
 registerSwitch(program);
 registerTop(program);
+registerSimulate(program);
 registerDashboard(program);
 
 program.parseAsync().catch(reportFailure);

@@ -1,0 +1,111 @@
+/** A whole simulation, from the paths on the command line to its results. */
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { messageOf } from '../core/text.js';
+import { readRuleFiles } from '../engine/internals.js';
+import type { RuleKind } from '../index.js';
+import { AccessLog, type LineCounts } from './log/access-log.js';
+import { isRouteTemplate, Routes } from './log/routes.js';
+import { ProgressBar } from './progress.js';
+import { namedResources } from './rule-facts.js';
+import { shapedTraffic, type ShapeName } from './shapes.js';
+import { simulate, type Candidate, type Simulation } from './simulate.js';
+import { figure } from './tables.js';
+
+export interface JobOptions {
+  readonly rules: string;
+  readonly compare?: string;
+  readonly kind?: RuleKind;
+  readonly route?: readonly string[];
+  readonly reorderMs: number;
+  readonly durationMs?: number;
+  readonly shape?: ShapeName;
+  readonly resource?: readonly string[];
+  readonly rate: number;
+  readonly seconds: number;
+}
+
+export interface Report extends Simulation {
+  /** The log's path, or the shape. */
+  readonly source: string;
+  readonly counts?: LineCounts;
+  /** About the rule files and the log. */
+  readonly warnings: readonly string[];
+}
+
+const SHAPE_DURATION_MS = 20;
+const MAX_DEFAULT_RESOURCES = 20;
+
+function allNamed(candidates: readonly Candidate[]): Set<string> {
+  return new Set(candidates.flatMap(({ rules }) => [...namedResources(rules)]));
+}
+
+async function replayShape(
+  shape: ShapeName,
+  candidates: Candidate[],
+  options: JobOptions,
+  bar: ProgressBar,
+): Promise<Report> {
+  const { rate, seconds, durationMs = SHAPE_DURATION_MS } = options;
+  const resources = options.resource ?? [...allNamed(candidates)].slice(0, MAX_DEFAULT_RESOURCES);
+  if (resources.length === 0) throw new Error('the rules name no resource to call; give one with --resource');
+  const traffic = shapedTraffic(shape, {
+    resources,
+    rate,
+    seconds,
+    durationMs,
+    onProgress: (share) => bar.update(share),
+  });
+  return { source: `${shape} traffic`, ...(await simulate(traffic, candidates, durationMs)), warnings: [] };
+}
+
+async function replayLog(
+  path: string,
+  candidates: Candidate[],
+  options: JobOptions,
+  bar: ProgressBar,
+): Promise<Report> {
+  // Both rule sets see the same names, so that their rows can be compared.
+  const named = allNamed(candidates);
+  const routes = new Routes([...(options.route ?? []), ...[...named].filter(isRouteTemplate)], named);
+  const source = path === '-' ? 'standard input' : path;
+
+  async function* bytes(): AsyncGenerator<Buffer> {
+    const size = path === '-' ? 0 : (await stat(path)).size;
+    let read = 0;
+    for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
+      read += chunk.length;
+      bar.update(size > 0 ? read / size : undefined, `${figure(log.counts.lines)} lines`);
+      yield chunk;
+    }
+  }
+
+  const log = new AccessLog(bytes(), routes, options.reorderMs);
+  try {
+    const simulation = await simulate(log, candidates, options.durationMs);
+    return { source, ...simulation, counts: log.counts, warnings: log.warnings() };
+  } catch (cause) {
+    const isGzip = (cause as NodeJS.ErrnoException).code?.startsWith('Z_');
+    throw new Error(`${source}: ${isGzip ? 'the gzip data is damaged: ' : ''}${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Replays the shape if there is one, and else the log at `path`, where `-` is standard input. */
+export async function runJob(path: string, options: JobOptions): Promise<Report> {
+  const candidates: Candidate[] = [];
+  const ruleWarnings: string[] = [];
+  for (const name of options.compare === undefined ? [options.rules] : [options.rules, options.compare]) {
+    const { rules, warnings } = await readRuleFiles(name, { kind: options.kind });
+    candidates.push({ name, rules });
+    ruleWarnings.push(...warnings.map(String));
+  }
+  const bar = new ProgressBar();
+  try {
+    const report = await (options.shape
+      ? replayShape(options.shape, candidates, options, bar)
+      : replayLog(path, candidates, options, bar));
+    return { ...report, warnings: [...ruleWarnings, ...report.warnings] };
+  } finally {
+    bar.clear();
+  }
+}

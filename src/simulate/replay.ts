@@ -1,0 +1,79 @@
+import { engineOf, ruleHits, type Decision, type Engine } from '../engine/internals.js';
+import { Sentinel, type RuleSet } from '../index.js';
+import { repeatableRandom, type Request } from './request.js';
+import { forReplay, hasDryRun, namedResources } from './rule-facts.js';
+import { Tally } from './tally.js';
+import { VirtualClock } from './virtual-clock.js';
+
+const UNKNOWN_HOST = { load: -1, cpu: -1 };
+const FAILED = { failed: true };
+
+/** One rule set in a real engine, on a virtual clock. */
+export class Replay {
+  readonly tally: Tally;
+  /** The engine's first warning of each kind. */
+  readonly warnings = new Map<string, string>();
+  breakerOpenings = 0;
+  private readonly clock: VirtualClock;
+  private readonly engine: Engine;
+  private waiting = 0;
+
+  constructor(
+    rules: Partial<RuleSet>,
+    startTime: number,
+    private readonly defaultDurationMs: number,
+  ) {
+    this.tally = new Tally(namedResources(rules));
+    this.clock = new VirtualClock(startTime);
+    const sentinel = new Sentinel({ clock: this.clock, random: repeatableRandom(), host: () => UNKNOWN_HOST });
+    this.engine = engineOf(sentinel);
+    // Whoever read the rules has shown their warnings, and the rest would be about our changes to them.
+    const stopIgnoring = sentinel.on('warning', () => {});
+    sentinel.loadRules(forReplay(rules));
+    stopIgnoring();
+    sentinel.on('warning', ({ code, message }) => this.warnings.has(code) || this.warnings.set(code, message));
+    sentinel.on('breaker', ({ state }) => state === 'open' && this.breakerOpenings++);
+    if (hasDryRun(rules))
+      sentinel.on('blocked', ({ dryRun, resource }) => dryRun && this.tally.resource(resource).dryRun++);
+  }
+
+  async feed(requests: readonly Request[]): Promise<void> {
+    // A call that leaves a queue is told through a promise, which must settle before the clock moves on.
+    for (const request of requests) {
+      const time = request.time - this.clock.timeOrigin;
+      while (this.clock.step(time)) if (this.waiting > 0) await Promise.resolve();
+      this.offer(request, time);
+      if (this.waiting > 0) await Promise.resolve();
+    }
+  }
+
+  /** Lets the calls that still wait meet their end. */
+  async finish(): Promise<void> {
+    while (this.waiting > 0 && this.clock.step(Infinity)) await Promise.resolve();
+  }
+
+  ruleHits(): ReturnType<typeof ruleHits> {
+    return ruleHits(this.engine);
+  }
+
+  private offer(request: Request, time: number): void {
+    const decision = this.engine.decide(
+      request.resource,
+      request.options ?? { inbound: true, args: [request.client] },
+      true,
+    );
+    if (!(decision instanceof Promise)) return this.settle(request, time, decision);
+    this.waiting++;
+    void decision.then((result) => {
+      this.waiting--;
+      this.settle(request, time, result);
+    });
+  }
+
+  private settle(request: Request, time: number, result: Awaited<Decision>): void {
+    this.tally.record(request, time, result.blocked ? undefined : result.waitedMs);
+    if (result.blocked) return;
+    const outcome = request.failed ? FAILED : undefined;
+    this.clock.setTimer(() => result.exit(outcome), request.durationMs ?? this.defaultDurationMs);
+  }
+}

@@ -1,0 +1,26 @@
+import type { CallOptions } from '../index.js';
+
+/** One call to replay. */
+export interface Request {
+  /** Unix ms. */
+  time: number;
+  /** The log gave only the second, so the place within it is ours to choose. */
+  readonly isWholeSecond: boolean;
+  readonly resource: string;
+  /** Who is named among those hit hardest. */
+  readonly client: string | undefined;
+  /** Where absent, the call is inbound, with `client` as its one argument. */
+  readonly options?: CallOptions;
+  readonly durationMs: number | undefined;
+  readonly failed: boolean;
+}
+
+/** Requests in time order, in batches. */
+export type Traffic = AsyncIterable<readonly Request[]> | Iterable<readonly Request[]>;
+
+/** Park and Miller's generator with a fixed seed, so that a simulation always gives the same result. */
+export function repeatableRandom(): () => number {
+  const modulus = 2 ** 31 - 1;
+  let state = 123_456_789;
+  return () => (state = (state * 48_271) % modulus) / modulus;
+}

@@ -1,0 +1,80 @@
+import { expect } from 'chai';
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { gzipSync } from 'node:zlib';
+import { logLine } from './helpers.js';
+
+const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+
+describe('sentinel-flow simulate', () => {
+  const hostile = logLine(1, { request: 'GET /<script>alert(1)</script>\\x1b[2J HTTP/1.1' });
+  const log = [
+    ...Array.from({ length: 10 }, (_, id) => logLine(0, { request: `GET /users/${id} HTTP/1.1` })),
+    hostile,
+    'noise',
+  ].join('\n');
+  let cwd;
+
+  before(() => {
+    cwd = mkdtempSync(join(tmpdir(), 'simulate-'));
+    writeFileSync(join(cwd, 'access.log'), log);
+    writeFileSync(join(cwd, 'flow.json'), '[{ "resource": "GET:/users/:id", "count": 4 }]');
+    writeFileSync(join(cwd, 'next.json'), '{ "flow": [{ "resource": "GET:/users/:id", "count": 9 }] }');
+  });
+
+  after(() => rmSync(cwd, { recursive: true }));
+
+  function run(args, input?) {
+    return spawnSync(process.execPath, [MAIN, 'simulate', '--rules', 'flow.json', ...args.split(' ')], {
+      cwd,
+      input,
+      encoding: 'utf8',
+      timeout: 25_000,
+    });
+  }
+
+  it('compares two rule files on gzip from standard input, as JSON', () => {
+    const report = JSON.parse(run('--json --compare next.json -', gzipSync(log)).stdout);
+    expect(report.total).to.deep.equal({ pass: 5, block: 6 });
+    expect(report.compare.total).to.deep.equal({ pass: 10, block: 1 });
+    expect(report.input).to.include({ lines: 12, requests: 11, unreadable: 1, late: 0 });
+  });
+
+  it("prints tables and writes a page, in which outsiders' names stay text", () => {
+    const { stdout, stderr, status } = run('--html report.html --compare next.json access.log');
+    expect(status).to.equal(0);
+    expect(stdout)
+      .to.match(/GET:\/users\/:id +4 +6 +60\.0% +0/)
+      .and.match(/All +5 +10 +6 +1 +-5/)
+      .and.not.include('\u001b');
+    expect(stderr).to.include('line 12');
+    const page = readFileSync(join(cwd, 'report.html'), 'utf8');
+    expect(page)
+      .to.include('<svg')
+      .and.include('&#60;script&#62;alert(1)')
+      .and.not.match(/<script|src=|href=|NaN/);
+  });
+
+  it('makes up traffic for the resources that the rules name', () => {
+    expect(JSON.parse(run('--shape steady --rate 10 --seconds 5 --json').stdout).total).to.deep.equal({
+      pass: 20,
+      block: 30,
+    });
+  });
+
+  const failures = {
+    'missing.log': /missing\.log.*no such file/,
+    '--html access.log': /would overwrite access\.log/,
+    '--rate 5 access.log': /--rate needs --shape/,
+  };
+  for (const [args, message] of Object.entries(failures)) {
+    it(`fails with one line for ${args}`, () => {
+      const { status, stderr } = run(args);
+      expect(status).to.equal(1);
+      expect(stderr.trim()).to.match(message).and.not.include('\n');
+    });
+  }
+});
