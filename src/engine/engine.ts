@@ -37,6 +37,9 @@ export class Engine implements CallOwner {
   readonly storage: AsyncLocalStorage<LiveCall | undefined> | undefined;
   openCalls = 0;
   waitingCalls = 0;
+  idleWatchers: Set<() => void> | undefined = undefined;
+  /** Set by `drain` and `close`, for good. */
+  isStopping = false;
   readonly cluster: Coordinator | undefined;
   private readonly context: EngineContext;
 

@@ -14,6 +14,8 @@ export interface CallOwner {
   openCalls: number;
   /** Calls waiting for admission. */
   waitingCalls: number;
+  /** While draining: each is called when a call has ended, or been refused, and none is open. */
+  readonly idleWatchers: Set<() => void> | undefined;
 }
 
 const NO_ARGS: readonly unknown[] = Object.freeze([]);
@@ -173,6 +175,7 @@ export class LiveCall implements Call, Entry {
       if (others !== undefined) for (const node of others) node.refuse(now, count);
     }
     if (extras.hooks !== undefined) for (const hook of extras.hooks) hook.onRefuse?.(this, block);
+    if (this.owner.openCalls === 0) this.owner.idleWatchers?.forEach(notify);
   }
 
   /** Records the result, once. The call keeps its concurrency until `release`. */
@@ -205,6 +208,7 @@ export class LiveCall implements Call, Entry {
     // Only now, so that a woken call finds every count of this one gone.
     own.watchers?.forEach(notify);
     if (others !== undefined) for (const node of others) node.watchers?.forEach(notify);
+    if (this.owner.openCalls === 0) this.owner.idleWatchers?.forEach(notify);
   }
 
   private allNodes(): StatNode[] {

@@ -9,6 +9,7 @@ import type { RunOptions, Work } from '../resilience/options.js';
 import type { ParsedRules } from '../rules/parse.js';
 import type { ParseOptions, RuleInput, RuleSet } from '../rules/types.js';
 import { CALL_OPTIONS, requireKnownOptions } from './call-options.js';
+import { drain, type DrainOptions, type DrainReport } from './drain.js';
 import { Engine } from './engine.js';
 import { enter, orThrow, tryEnter } from './enter.js';
 import { checkOptions, type SentinelOptions } from './options.js';
@@ -135,8 +136,17 @@ export class Sentinel {
     await this.#engine.fleet?.ready();
   }
 
+  /**
+   * Stops gracefully, for good: turns readiness off, serves on for `graceMs`, then refuses new inbound calls and waits
+   * for the open ones. Resolves with what was left at `timeoutMs`.
+   */
+  drain(options: DrainOptions = {}): Promise<DrainReport> {
+    return drain(this.#engine, options);
+  }
+
   /** Closes the coordinator and the rule sources. Calls go on being decided, by the last rules. */
   async close(): Promise<void> {
+    this.#engine.isStopping = true;
     await Promise.all([this.#engine.rules.close(), this.#engine.cluster?.close()]);
   }
 }
