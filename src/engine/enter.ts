@@ -12,7 +12,15 @@ import type { LiveCall } from './live-call.js';
  * aborts, or with the error of a drill (`code: 'SENTINEL_FAULT'`), in which case the call has exited as failed.
  */
 export function enter(engine: Engine, name: string, options: CallOptions | undefined): Decision {
-  const decision = engine.decide(name, options, true);
+  return withDrill(engine, engine.decide(name, options, true));
+}
+
+/** As `enter`, for a call from `engine.createCall`. */
+export function enterCall(engine: Engine, call: LiveCall): Decision {
+  return withDrill(engine, engine.chain.decide(call));
+}
+
+function withDrill(engine: Engine, decision: Decision): Decision {
   if (decision instanceof Promise) return decision.then((result) => afterDrill(engine, result));
   return afterDrill(engine, decision);
 }

@@ -9,7 +9,7 @@ export { tellOfGiveUp } from './run-gate.js';
 export type { Decision } from './chain.js';
 export { ClusterLink } from './cluster-link.js';
 export type { Engine } from './engine.js';
-export { enter } from './enter.js';
+export { enter, enterCall } from './enter.js';
 export type { LiveCall } from './live-call.js';
 export { NO_RULES } from './rule-layers.js';
 export { engineOf } from './sentinel.js';

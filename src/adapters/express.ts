@@ -1,0 +1,15 @@
+import type { Request, RequestHandler } from 'express';
+import type { Sentinel } from '../index.js';
+import { expressMiddleware } from './inbound/express-middleware.js';
+import type { GuardOptions } from './inbound/options.js';
+
+export type { GuardOptions, RefusalResponse, RequestFacts, RequestReader } from './inbound/options.js';
+export { entryOf } from './inbound/visit.js';
+
+/**
+ * Middleware for Express 4 and 5 that makes each request an inbound call to `METHOD:route template`.
+ * Place it before the routes: it looks ahead through mounted routers and sub-apps.
+ */
+export function guardExpress(sentinel: Sentinel, options: GuardOptions<Request> = {}): RequestHandler {
+  return expressMiddleware('guardExpress', sentinel, options) as RequestHandler;
+}

@@ -1,0 +1,54 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { messageOf } from '../core/text.js';
+import { requireFunction } from '../core/validate.js';
+import { engineOf } from '../engine/internals.js';
+import type { Sentinel } from '../index.js';
+import { Guard } from './inbound/guard.js';
+import type { GuardOptions } from './inbound/options.js';
+import { plainAnswer, sendAnswer } from './inbound/refusal.js';
+import { noteFailure } from './inbound/visit.js';
+import { UNMATCHED } from './routing/route-name.js';
+
+export type { GuardOptions, RefusalResponse, RequestFacts, RequestReader } from './inbound/options.js';
+export { entryOf } from './inbound/visit.js';
+
+/**
+ * Wraps a request listener of node:http, so that each request is an inbound call. There are no routes here: name
+ * resources with the `resource` option. A handler that throws or rejects is answered with 500, and raises a warning.
+ */
+export function guardHandler<Request extends IncomingMessage, Response extends ServerResponse>(
+  sentinel: Sentinel,
+  handler: (request: Request, response: Response) => unknown,
+  options: GuardOptions<Request> = {},
+): (request: Request, response: Response) => void {
+  const guard = new Guard('guardHandler', sentinel, options, (request) => request.socket.remoteAddress);
+  requireFunction('handler', handler);
+
+  const fail = (request: Request, response: Response, error: unknown): void => {
+    noteFailure(request, error);
+    engineOf(sentinel).events.warn('handlerFailed', `a request handler failed: ${messageOf(error)}`, error);
+    answerFailure(response, error);
+  };
+
+  return function guardedHandler(this: unknown, request, response) {
+    guard.admit(request, request, response, UNMATCHED, (refusal) => {
+      if (refusal) return sendAnswer(response, refusal);
+      try {
+        const result = handler.call(this, request, response);
+        if (result instanceof Promise) result.catch((error: unknown) => fail(request, response, error));
+      } catch (error) {
+        fail(request, response, error);
+      }
+    });
+  };
+}
+
+function answerFailure(response: ServerResponse, error: unknown): void {
+  if (response.writableEnded) return;
+  if (response.headersSent) return void response.destroy(new Error('The handler failed', { cause: error }));
+  // They describe a body that will not be sent.
+  for (const name of response.getHeaderNames()) {
+    if (name.startsWith('content-') || name === 'transfer-encoding') response.removeHeader(name);
+  }
+  sendAnswer(response, plainAnswer(500));
+}

@@ -1,0 +1,110 @@
+import type { IncomingMessage } from 'node:http';
+import type { Block } from '../../core/block.js';
+import type { CallOptions, Priority } from '../../core/entry.js';
+import { messageOf } from '../../core/text.js';
+import { invalid, requireBoolean, requireName, requireOneOf } from '../../core/validate.js';
+import type { Engine } from '../../engine/internals.js';
+import { clientOf, UNKNOWN } from './client.js';
+import type { GuardOptions, RefusalResponse, RequestFacts } from './options.js';
+import { answerTo, type Answer } from './refusal.js';
+
+type Callback<A, B> = ((first: A, second: B) => unknown) | undefined;
+
+/**
+ * Asks the user's callbacks about a request. They read what outsiders wrote, so one that fails must neither end the
+ * process nor let the request past its rules: it counts as having returned nothing.
+ */
+export class Callbacks<Request> {
+  private readonly options: GuardOptions<Request>;
+
+  constructor(
+    private readonly engine: Engine,
+    options: GuardOptions<Request>,
+    addressOf: (request: Request) => string | undefined,
+  ) {
+    this.options = { ...options, address: options.address ?? addressOf };
+  }
+
+  factsOf(request: Request, route: string): RequestFacts {
+    const { address, ipv6PrefixLength = 64 } = this.options;
+    return { route, client: clientOf(this.ask('address', address, request, undefined, toText), ipv6PrefixLength) };
+  }
+
+  isExempt(request: Request, raw: IncomingMessage & { originalUrl?: string }, facts: RequestFacts): boolean {
+    const { exempt } = this.options;
+    if (exempt === undefined) return false;
+    if (typeof exempt === 'function') return this.ask('exempt', exempt, request, facts, toBoolean) ?? false;
+    const url = raw.originalUrl ?? raw.url ?? '';
+    const queryAt = url.indexOf('?');
+    return exempt.includes(queryAt < 0 ? url : url.slice(0, queryAt));
+  }
+
+  resourceOf(request: Request, facts: RequestFacts): string {
+    const { resource } = this.options;
+    return typeof resource === 'string'
+      ? resource
+      : (this.ask('resource', resource, request, facts, toName) ?? facts.route);
+  }
+
+  /** `earlier` is the request's last call, if it has one: only the first is inbound. */
+  callOptionsOf(request: Request, facts: RequestFacts, earlier: CallOptions | undefined): CallOptions {
+    const { origin, args, priority } = this.options;
+    return {
+      inbound: earlier === undefined,
+      origin: origin ? this.ask('origin', origin, request, facts, toOrigin) || UNKNOWN : earlier?.origin,
+      args: this.ask('args', args, request, facts, toArgs) ?? [facts.client],
+      priority: this.ask('priority', priority, request, facts, toPriority) ?? earlier?.priority,
+    };
+  }
+
+  isFailure(status: number, request: Request): boolean {
+    return this.ask('isFailure', this.options.isFailure, status, request, toBoolean) ?? status >= 500;
+  }
+
+  answerTo(block: Block, request: Request): Answer {
+    const toAnswer = (custom: unknown): Answer => answerTo(block, custom as RefusalResponse);
+    return this.ask('refusal', this.options.refusal, block, request, toAnswer) ?? answerTo(block);
+  }
+
+  private ask<A, B, T>(
+    name: string,
+    callback: Callback<A, B>,
+    first: A,
+    second: B,
+    read: (value: unknown) => T,
+  ): T | undefined {
+    if (callback === undefined) return undefined;
+    try {
+      const value = callback(first, second);
+      if (value instanceof Promise) {
+        value.catch(() => {});
+        throw new TypeError('it must not be async');
+      }
+      return value === undefined || value === null ? undefined : read(value);
+    } catch (error) {
+      this.engine.events.warnRarely(`${name}Failed`, () => `the ${name} callback failed: ${messageOf(error)}`, error);
+      return undefined;
+    }
+  }
+}
+
+const RESULT = 'its result';
+
+function toText(value: unknown): string {
+  if (typeof value !== 'string') throw invalid(RESULT, 'a string', value);
+  return value;
+}
+
+/** A repeated header may come as a list. */
+function toOrigin(value: unknown): string {
+  return (Array.isArray(value) ? value.join(', ') : toText(value)).trim();
+}
+
+function toArgs(value: unknown): readonly unknown[] {
+  if (!Array.isArray(value)) throw invalid(RESULT, 'an array', value);
+  return value as unknown[];
+}
+
+const toName = (value: unknown): string => requireName(RESULT, value);
+const toBoolean = (value: unknown): boolean => requireBoolean(RESULT, value);
+const toPriority = (value: unknown): Priority => requireOneOf(RESULT, value, ['low', 'normal', 'high']);

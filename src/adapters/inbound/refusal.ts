@@ -1,0 +1,63 @@
+import { STATUS_CODES, validateHeaderName, validateHeaderValue, type ServerResponse } from 'node:http';
+import type { Block } from '../../core/block.js';
+import { requireInteger, requireNumber, requireOptions } from '../../core/validate.js';
+import type { RefusalResponse } from './options.js';
+
+/** A refusal, ready to send. Header names are in lower case. */
+export interface Answer {
+  readonly status: number;
+  readonly headers: Record<string, string>;
+  readonly body: string | Buffer;
+}
+
+const STATUS_BY_KIND = new Map([
+  ['flow', 429],
+  ['paramFlow', 429],
+  ['authority', 403],
+]);
+const TEXT_TYPE = 'text/plain; charset=utf-8';
+const JSON_TYPE = 'application/json; charset=utf-8';
+
+/** Says how to react, and nothing of the rule. Throws if `custom` cannot be sent. */
+export function answerTo(block: Block, custom: RefusalResponse = {}): Answer {
+  requireOptions('The refusal', custom, ['status', 'headers', 'body']);
+  const { status = STATUS_BY_KIND.get(block.kind) ?? 503 } = custom;
+  requireNumber('status', requireInteger('status', status), 200, 599);
+
+  const error = STATUS_CODES[status];
+  const message = isShutdown(block) ? 'The server is shutting down' : error;
+  const [type, body] = encode(custom.body ?? { statusCode: status, error, message });
+  const headers: Record<string, string> = { 'content-type': type };
+  const { retryAfterMs } = block;
+  if (retryAfterMs !== undefined && Number.isFinite(retryAfterMs)) {
+    headers['retry-after'] = String(Math.max(1, Math.ceil(retryAfterMs / 1000)));
+  }
+  for (const [name, value] of Object.entries(custom.headers ?? {})) {
+    validateHeaderName(name);
+    validateHeaderValue(name, value);
+    headers[name.toLowerCase()] = value;
+  }
+  return { status, headers, body };
+}
+
+/** An answer that gives only its status. */
+export function plainAnswer(status: number): Answer {
+  return { status, headers: { 'content-type': TEXT_TYPE }, body: STATUS_CODES[status] ?? '' };
+}
+
+export function isShutdown(block: Block): boolean {
+  return block.kind === 'shutdown';
+}
+
+function encode(body: unknown): [type: string, body: string | Buffer] {
+  if (typeof body === 'string') return [TEXT_TYPE, body];
+  if (body instanceof Uint8Array) return ['application/octet-stream', Buffer.from(body)];
+  return [JSON_TYPE, JSON.stringify(body) ?? ''];
+}
+
+export function sendAnswer(response: ServerResponse, { status, headers, body }: Answer): void {
+  // Middleware may have answered while the request was queued, as a timeout does.
+  if (response.headersSent) return;
+  response.writeHead(status, { ...headers, 'content-length': Buffer.byteLength(body) });
+  response.end(body);
+}

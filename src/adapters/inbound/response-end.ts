@@ -1,0 +1,34 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+
+const pipelinedBySocket = new WeakMap<Socket, Set<() => void>>();
+
+/** Calls back once, when the response has been sent or never will be. That may be at once. */
+export function onResponseEnd(request: IncomingMessage, response: ServerResponse, callback: () => void): void {
+  const { socket } = request;
+  if (response.destroyed || socket.destroyed) return callback();
+  if (response.socket !== null) return void response.on('close', callback);
+
+  // A pipelined response that still waits for its turn on the socket hears nothing when the socket closes.
+  const waiting = pipelinedBySocket.get(socket) ?? watchSocket(socket);
+  const end = (): void => {
+    if (waiting.delete(end)) callback();
+  };
+  waiting.add(end);
+  response.on('close', end);
+}
+
+function watchSocket(socket: Socket): Set<() => void> {
+  const waiting = new Set<() => void>();
+  pipelinedBySocket.set(socket, waiting);
+  socket.once('close', () => waiting.forEach((end) => end()));
+  return waiting;
+}
+
+/** Whether a response that never ended was cut off on this side, as frameworks do when a stream fails midway. */
+export function brokeOff(request: IncomingMessage, response: ServerResponse): boolean {
+  if (response.errored) return true;
+  if (request.httpVersionMajor > 1 || !response.headersSent || !request.complete) return false;
+  // A client that leaves is seen as the end of its data, or as a reset.
+  return !request.socket.readableEnded && !request.socket.errored;
+}
