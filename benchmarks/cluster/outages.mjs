@@ -1,0 +1,86 @@
+import { passTimes, worstWindow } from '../../test/support/load.mjs';
+import { times } from './rig.mjs';
+
+const LIMIT = 1000;
+const DEADLINE_MS = 50;
+/** For the timer, and for two cores that a dozen processes share. */
+const SLACK_MS = 15;
+const FREEZE_AT_MS = 1500;
+
+function frozenRun(rig, settings, perSecond, frozenMs, afterMs) {
+  return rig.withFleet(settings, async ({ startAt, load, until }) => {
+    const loading = load([{ perSecond, ms: FREEZE_AT_MS + frozenMs + afterMs }]);
+    await until(FREEZE_AT_MS);
+    rig.redis.freeze();
+    await until(FREEZE_AT_MS + frozenMs);
+    rig.redis.thaw();
+    const frozenAt = startAt + FREEZE_AT_MS;
+    return { calls: (await loading).flat(), frozenAt, thawedAt: frozenAt + frozenMs };
+  });
+}
+
+function summary({ calls, frozenAt, thawedAt }) {
+  const waits = (from) =>
+    calls
+      .filter(({ startedAt }) => startedAt >= from && startedAt < thawedAt)
+      .map(({ startedAt, endedAt }) => endedAt - startedAt)
+      .sort((a, b) => a - b);
+  // A process that knows the limit to be used up may not ask Redis for another 250 ms.
+  const later = waits(frozenAt + 250 + 2 * DEADLINE_MS);
+  return {
+    longest: waits(frozenAt - DEADLINE_MS).at(-1),
+    p99: later[Math.floor(0.99 * later.length)],
+    admitted: passTimes(calls, frozenAt, thawedAt).length / ((LIMIT * (thawedAt - frozenAt)) / 1000),
+    edge: worstWindow(passTimes(calls, frozenAt - 1000, frozenAt + 1000)) / LIMIT,
+  };
+}
+
+export async function frozenRows(rig) {
+  const settings = { processes: 3, count: LIMIT };
+  const run = await frozenRun(rig, settings, 3 * LIMIT, 3000, 2000);
+  const ours = summary(run);
+  const peer = summary(await frozenRun(rig, { ...settings, peer: true, insured: true }, 3 * LIMIT, 2000, 0));
+  const ups = run.events.filter(({ state }) => state === 'up');
+  const backMs = ups.length === 3 ? Math.max(...ups.map(({ at }) => at - run.thawedAt)) : Infinity;
+  const row = (measure, show, target, met) => ({ measure, ours: show(ours), peer: show(peer), target, met });
+  return [
+    row(
+      'Redis frozen: longest wait',
+      ({ longest }) => `${longest.toFixed(1)} ms`,
+      `the ${DEADLINE_MS} ms deadline (+${SLACK_MS})`,
+      ours.longest <= DEADLINE_MS + SLACK_MS,
+    ),
+    row('Redis frozen: p99 after that', ({ p99 }) => `${p99.toFixed(2)} ms`, '1 ms', ours.p99 < 1),
+    row(
+      'Redis frozen: admitted, and worst second as it froze',
+      ({ admitted, edge }) => `${times(admitted)}, ${times(edge)}`,
+      '0.9x to 1.1x',
+      ours.admitted >= 0.9 && ours.admitted <= 1.1,
+    ),
+    { measure: 'Redis back: shared again after', ours: `${Math.round(backMs)} ms`, target: '2 s', met: backMs <= 2000 },
+  ];
+}
+
+export async function tinyLimitRow(rig) {
+  const settings = { processes: 10, count: 5, strict: true };
+  const steady = (peer) =>
+    rig.withFleet({ ...settings, peer }, async ({ members, load, until }) => {
+      const loading = load([
+        { perSecond: 0, ms: 750 },
+        { perSecond: 200, ms: peer ? 1500 : 4000 },
+      ]);
+      await until(0);
+      await members[0].request('once');
+      return { worst: worstWindow(passTimes((await loading).flat())) };
+    });
+  const [ours, peer] = [await steady(false), await steady(true)];
+  const { calls, frozenAt, thawedAt } = await frozenRun(rig, settings, 200, 4000, 0);
+  const served = passTimes(calls, frozenAt, thawedAt - DEADLINE_MS);
+  return {
+    measure: 'A strict 5/s, 10 processes: worst second; 4 s of outage',
+    ours: `${ours.worst}; ${served.length} served, worst second ${worstWindow(served)}`,
+    peer: `${peer.worst}`,
+    target: '5; some served',
+    met: ours.worst <= 5 && served.length > 0,
+  };
+}
