@@ -15,3 +15,6 @@ export { NO_RULES } from './rule-layers.js';
 export { engineOf } from './sentinel.js';
 export { ruleHits } from './snapshot.js';
 export { checkStrategies } from '../resilience/options.js';
+export { backoffMs, checkBackoff } from '../resilience/backoff.js';
+export { CALL_OPTIONS, requireKnownOptions } from './call-options.js';
+export { startWork } from './work.js';

@@ -5,3 +5,5 @@ export { RedisError, VersionConflictError } from './errors.js';
 export type { FleetResource, FleetSecond, FleetStats, FleetStatsOptions, Instance } from './fleet-types.js';
 export type { PushOptions, PushResult, RollbackOptions, RulesRevision, SharedRules } from './rules-types.js';
 export { redisSource, type RedisSourceOptions } from './source.js';
+export { RedisCacheStore, type RedisCacheStoreOptions } from './cache/redis-cache-store.js';
+export { RedisQueueStore, type RedisQueueStoreOptions } from './queue/redis-queue-store.js';

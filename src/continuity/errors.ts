@@ -1,0 +1,22 @@
+/** Work was refused, and will not be retried. If it had been tried, `cause` is how that try failed. */
+export class ContinuityError extends Error {
+  override readonly name = 'ContinuityError';
+
+  constructor(
+    readonly code: 'SENTINEL_QUEUE_FULL' | 'SENTINEL_PINS_FULL' | 'SENTINEL_CLOSED',
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/** A job was put off for a reason of our own, which is not a try and says nothing of the dependency. */
+export class Postponed extends Error {
+  constructor(
+    message: string,
+    readonly delayMs: number,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,11 @@
+export type { CacheStore } from '../core/cache-store.js';
+export type { QueueSize, QueueStore } from '../core/queue-store.js';
+export { ContinuityError } from './errors.js';
+export { overflow, type Overflow, type OverflowOptions } from './overflow.js';
+export type { DeadLetter, DeadLetters, QueuedJob } from './queue/dead-letters.js';
+export { FailbackQueue, type FailbackQueueOptions, type JobContext, type Submission } from './queue/failback-queue.js';
+export type { CloseOptions, QueueOptions } from './queue/options.js';
+export { DegradableStore } from './store/degradable-store.js';
+export type { DegradableStoreOptions, Row } from './store/options.js';
+export type { ReadResult } from './store/reader.js';
+export type { QueuedWrite, WriteResult } from './store/writer.js';

@@ -1,0 +1,170 @@
+import { systemClock } from '../../core/clock.js';
+import type { JobStore, NewJob, StoredJob, Verdict } from '../../core/queue-store.js';
+import { detached, messageOf, quote } from '../../core/text.js';
+import type { Engine } from '../../engine/internals.js';
+import { BlockedError } from '../../index.js';
+import { ContinuityError, Postponed } from '../errors.js';
+import { Consumer, type Claim } from './consumer.js';
+import { MemoryJobStore } from './memory-job-store.js';
+import { retryDelayMs, type QueueSettings } from './options.js';
+
+const MAX_ERROR_LENGTH = 1000;
+const BLOCKED_WAIT_MS = { least: 10, usual: 100, most: 1000 };
+// Time for an aborted handler to stop, before another process runs its job.
+const HANDOVER_MS = 1000;
+
+export const REMOVE: Verdict = { action: 'remove' };
+
+export interface BacklogOptions extends QueueSettings {
+  /** What the store files the jobs under. */
+  readonly name: string;
+  /** The resource that `handle` enters. */
+  readonly resource: string;
+  readonly handle: (job: StoredJob, controller: AbortController) => Promise<void>;
+  /** Whether a job left at closing has nothing more to do. */
+  readonly isSpent?: (job: StoredJob) => Promise<boolean>;
+}
+
+/** A job stored ahead of its first try. If it is `overdrawn`, the store has no room to keep it afterwards. */
+export interface HeldJob {
+  readonly claim: Claim;
+  readonly overdrawn: boolean;
+}
+
+/** Stored jobs and their replay: what a `FailbackQueue` and a `DegradableStore` have in common. */
+export class Backlog {
+  readonly store: JobStore;
+  readonly consumer: Consumer;
+  readonly #engine: Engine;
+  readonly #options: BacklogOptions;
+  readonly #underWay = new Map<AbortController, Promise<unknown>>();
+  #closing: Promise<StoredJob[]> | undefined;
+
+  constructor(engine: Engine, options: BacklogOptions) {
+    const { name, maxJobs, concurrency } = options;
+    const { clock } = engine;
+    this.#engine = engine;
+    this.#options = options;
+    this.store = options.store?.open(name, { clock, maxJobs }) ?? new MemoryJobStore({ clock, maxJobs });
+    this.consumer = new Consumer({
+      store: this.store,
+      // A shared store's leases and delays run on its own, real, time.
+      clock: this.store.shared ? systemClock : clock,
+      concurrency,
+      run: (claim) => this.#track(claim.controller, this.#replay(claim)),
+      onOutage: (error) => this.#warn('queueUnreachable', `cannot reach its store: ${messageOf(error)}`, error),
+    });
+  }
+
+  requireOpen(): void {
+    if (this.#closing) throw new ContinuityError('SENTINEL_CLOSED', `${quote(this.#options.name)} is closed`);
+  }
+
+  /** Runs a caller's operation, which `close` will wait for and in the end abort. */
+  operate<T>(operation: (controller: AbortController) => Promise<T>): Promise<T> {
+    this.requireOpen();
+    const controller = new AbortController();
+    return this.#track(controller, operation(controller));
+  }
+
+  /** Stores a job for the caller to try, or else, where its key has a backlog, for later. */
+  async hold(job: NewJob, controller: AbortController): Promise<HeldJob | undefined> {
+    const owner = this.consumer.newOwner();
+    const added = await this.store.add(job, owner);
+    if (added.state === 'full') throw this.fullError();
+    if (added.state === 'queued') return undefined;
+    const claim = this.consumer.hold({ ...job, id: added.id, attempts: 0 }, owner, controller);
+    return { claim, overdrawn: added.state === 'overdrawn' };
+  }
+
+  fullError(failure?: ErrorOptions): ContinuityError {
+    const message = `The queue of ${quote(this.#options.name)} is full: maxJobs is ${this.store.maxJobs}, dead letters included`;
+    return new ContinuityError('SENTINEL_QUEUE_FULL', message, failure);
+  }
+
+  /** What becomes of a job whose try ended in `error`. */
+  verdictOn({ attempts: before }: StoredJob, error: unknown): Verdict {
+    const waitMs = waitAfter(error);
+    if (waitMs !== undefined) return { action: 'release', attempts: before, delayMs: waitMs };
+    const attempts = before + 1;
+    if (attempts >= this.#options.attempts) return this.#bury(attempts, error);
+    const delayMs = retryDelayMs(this.#options.backoff, attempts, this.#engine.random, (cause) =>
+      this.#warn('badBackoff', `used the default backoff: ${messageOf(cause)}`, cause),
+    );
+    return { action: 'release', attempts, delayMs };
+  }
+
+  /** Resolves to the jobs that the store cannot keep. */
+  close(timeoutMs: number): Promise<StoredJob[]> {
+    return (this.#closing ??= this.#close(timeoutMs));
+  }
+
+  async #close(timeoutMs: number): Promise<StoredJob[]> {
+    const abortAll = (): void => {
+      for (const controller of this.#underWay.keys()) controller.abort(new Postponed('The queue closed', HANDOVER_MS));
+    };
+    let overdue = false;
+    const cancelTimer = this.#engine.clock.setTimer(() => ((overdue = true), abortAll()), timeoutMs);
+    await this.consumer.stopTaking();
+    if (overdue) abortAll();
+    await Promise.allSettled(this.#underWay.values());
+    cancelTimer();
+    const unsent = await this.consumer.stop();
+    if (unsent > 0)
+      this.#warn('queueUnreachable', `closed with ${unsent} results unrecorded: those jobs will run again`);
+    const lost: StoredJob[] = [];
+    for (const job of this.store.close()) if (!(await this.#options.isSpent?.(job))) lost.push(job);
+    if (lost.length > 0) this.#warn('jobsLost', `closed with ${lost.length} jobs in memory, which close() returns`);
+    return lost;
+  }
+
+  #track<T>(controller: AbortController, work: Promise<T>): Promise<T> {
+    const forget = (): void => void this.#underWay.delete(controller);
+    this.#underWay.set(controller, work.then(forget, forget));
+    return work;
+  }
+
+  async #replay(claim: Claim): Promise<number> {
+    const { job, controller } = claim;
+    // Stores count a lapsed claim as a try, so that a job which kills its process does not do so for ever.
+    if (job.attempts > this.#options.attempts) {
+      this.consumer.settleLater(claim, this.#bury(job.attempts, new Error('Its process died or lost its claim')));
+      return 0;
+    }
+    try {
+      // Replay must not inherit the origin or deadline of whichever call happened to wake the consumer.
+      await this.#engine.within(undefined, () => this.#options.handle(job, controller));
+      this.consumer.settleLater(claim, REMOVE);
+      return 0;
+    } catch (error) {
+      this.consumer.settleLater(claim, this.verdictOn(job, error));
+      return this.#restAfter(error);
+    }
+  }
+
+  /** Without a rest, a blocked backlog would be claimed and released at full speed. */
+  #restAfter(error: unknown): number {
+    const waitMs = waitAfter(error) ?? 0;
+    const sparesOthers =
+      error instanceof BlockedError && (error.resource !== this.#options.resource || error.kind === 'paramFlow');
+    return sparesOthers ? Math.min(waitMs, BLOCKED_WAIT_MS.usual) : waitMs;
+  }
+
+  #bury(attempts: number, cause: unknown): Verdict {
+    const error = detached(messageOf(cause).slice(0, MAX_ERROR_LENGTH));
+    this.#warn('deadLetter', `made a job a dead letter after ${attempts} tries: ${quote(error)}`, cause);
+    return { action: 'bury', attempts, error };
+  }
+
+  #warn(code: string, what: string, cause?: unknown): void {
+    this.#engine.events.warn(code, `The queue of ${quote(this.#options.name)} ${what}`, cause);
+  }
+}
+
+/** How long to put a job off if `error` is our own doing, and so not a try. It is short, since rules can change. */
+function waitAfter(error: unknown): number | undefined {
+  if (error instanceof Postponed) return error.delayMs;
+  if (!(error instanceof BlockedError)) return undefined;
+  const { least, usual, most } = BLOCKED_WAIT_MS;
+  return Math.min(Math.max(least, error.retryAfterMs ?? usual), most);
+}

@@ -1,0 +1,177 @@
+import { randomUUID } from 'node:crypto';
+import { setImmediate as yieldToLoop } from 'node:timers/promises';
+import { systemClock, type Clock } from '../../core/clock.js';
+import type { ClaimId, JobStore, StoredJob, Verdict } from '../../core/queue-store.js';
+import { Postponed } from '../errors.js';
+
+const MAX_VERDICTS_AT_ONCE = 500;
+const RETRY_STORE_MS = 500;
+const LONGEST_TURN_MS = 5;
+
+/** A job that this process alone may run, until it gives its verdict. */
+export interface Claim extends ClaimId {
+  readonly job: StoredJob;
+  readonly controller: AbortController;
+}
+
+export interface ConsumerOptions {
+  readonly store: JobStore;
+  readonly clock: Clock;
+  readonly concurrency: number;
+  /** Runs a claimed job and settles it. Resolves to how long its place should then stay empty. Never rejects. */
+  readonly run: (claim: Claim) => Promise<number>;
+  readonly onOutage: (error: unknown) => void;
+}
+
+/** Claims due jobs, keeps the claims alive and returns verdicts, all in one request to the store at a time. */
+export class Consumer {
+  readonly #options: ConsumerOptions;
+  readonly #id = randomUUID();
+  readonly #claims = new Set<Claim>();
+  readonly #verdicts: (ClaimId & Verdict)[] = [];
+  /** Callers who wait for a verdict to be sent. */
+  readonly #waiters = new Map<ClaimId, () => void>();
+  readonly #rests = new Set<() => void>();
+  #owners = 0;
+  #freePlaces: number;
+  #renewAt = 0;
+  #yieldAt = 0;
+  #cancelTimer: (() => void) | undefined;
+  #loop: Promise<void> | undefined;
+  #wanted = false;
+  #storeIsDown = false;
+  #state: 'taking' | 'finishing' | 'stopped' = 'taking';
+
+  constructor(options: ConsumerOptions) {
+    this.#options = options;
+    this.#freePlaces = options.concurrency;
+    this.#wakeAfresh();
+  }
+
+  /** A name under which to claim, used once, so that a lapsed claim is never mistaken for a later one. */
+  newOwner(): string {
+    return `${this.#id}:${++this.#owners}`;
+  }
+
+  /** Keeps a claim alive until it is settled. */
+  hold(job: StoredJob, owner: string, controller = new AbortController()): Claim {
+    const claim = { id: job.id, owner, job, controller };
+    this.#claims.add(claim);
+    return claim;
+  }
+
+  /** Resolves once the store has the verdict, or has failed to take it: it is then sent again in the background. */
+  settle(claim: Claim, verdict: Verdict): Promise<void> {
+    return keepAlive(new Promise((resolve) => this.#waiters.set(this.settleLater(claim, verdict), resolve)));
+  }
+
+  settleLater(claim: Claim, verdict: Verdict): ClaimId {
+    const message = { id: claim.id, owner: claim.owner, ...verdict };
+    this.#claims.delete(claim);
+    this.#verdicts.push(message);
+    this.wake();
+    return message;
+  }
+
+  wake(): void {
+    this.#wanted = true;
+    if (this.#state !== 'stopped') this.#loop ??= this.#exchangeWhileWanted();
+  }
+
+  /** Claims no more jobs. Resolves when any that were on their way have started. */
+  async stopTaking(): Promise<void> {
+    this.#state = 'finishing';
+    await keepAlive(this.#loop);
+  }
+
+  /** Sends the last verdicts. Resolves to how many the store did not take. */
+  async stop(): Promise<number> {
+    await keepAlive(this.#loop);
+    this.#state = 'stopped';
+    this.#cancelTimer?.();
+    for (const cancel of this.#rests) cancel();
+    return this.#verdicts.length;
+  }
+
+  #wakeAfresh(): void {
+    this.#yieldAt = this.#options.clock.now() + LONGEST_TURN_MS;
+    this.wake();
+  }
+
+  async #exchangeWhileWanted(): Promise<void> {
+    const { clock } = this.#options;
+    this.#cancelTimer?.();
+    let nextInMs: number;
+    do {
+      // Jobs that end together share a request. A backlog in memory would otherwise never let the event loop turn.
+      if (clock.now() < this.#yieldAt) await Promise.resolve();
+      else this.#yieldAt = await yieldToLoop().then(() => clock.now() + LONGEST_TURN_MS);
+      this.#wanted = false;
+      nextInMs = await this.#exchange();
+    } while (this.#wanted && !(this.#storeIsDown && this.#state === 'finishing' && this.#waiters.size === 0));
+    this.#loop = undefined;
+    if (nextInMs < Infinity)
+      this.#cancelTimer = clock.setTimer(() => this.#wakeAfresh(), nextInMs, { background: true });
+  }
+
+  /** Resolves to the time until the next exchange is due. */
+  async #exchange(): Promise<number> {
+    const { store, clock, onOutage } = this.#options;
+    const startedAt = clock.now();
+    const verdicts = this.#verdicts.slice(0, MAX_VERDICTS_AT_ONCE);
+    const renews = store.shared && startedAt >= this.#renewAt;
+    const renew = renews ? [...this.#claims] : [];
+    const take = this.#state === 'taking' ? this.#freePlaces : 0;
+    const owner = this.newOwner();
+    try {
+      const { jobs, lost, nextInMs } = await store.exchange({ verdicts, renew, take, owner });
+      this.#storeIsDown = false;
+      if (renews) this.#renewAt = startedAt + store.renewEveryMs;
+      this.#verdicts.splice(0, verdicts.length);
+      this.#wanted ||= this.#verdicts.length > 0;
+      this.#release(verdicts);
+      for (const index of lost) this.#lose(renew[index]!);
+      for (const job of jobs) void this.#run(this.hold(job, owner));
+      return Math.min(this.#freePlaces > 0 && this.#state === 'taking' ? nextInMs : Infinity, store.renewEveryMs / 2);
+    } catch (error) {
+      if (!this.#storeIsDown) onOutage(error);
+      this.#storeIsDown = true;
+      this.#release(this.#waiters.keys());
+      return Math.min(RETRY_STORE_MS, store.renewEveryMs);
+    }
+  }
+
+  #release(verdicts: Iterable<ClaimId>): void {
+    for (const verdict of verdicts) {
+      this.#waiters.get(verdict)?.();
+      this.#waiters.delete(verdict);
+    }
+  }
+
+  #lose(claim: Claim): void {
+    if (this.#claims.delete(claim)) claim.controller.abort(new Postponed('The claim on this job has lapsed', 0));
+  }
+
+  async #run(claim: Claim): Promise<void> {
+    this.#freePlaces--;
+    const restMs = await this.#options.run(claim);
+    if (restMs === 0 || this.#state !== 'taking') {
+      this.#freePlaces++;
+      return this.wake();
+    }
+    const endRest = (): void => {
+      this.#rests.delete(cancel);
+      this.#freePlaces++;
+      this.#wakeAfresh();
+    };
+    const cancel = this.#options.clock.setTimer(endRest, restMs, { background: true });
+    this.#rests.add(cancel);
+  }
+}
+
+/** Exchanges keep no process alive, so a caller who waits for one must. */
+async function keepAlive(exchange: Promise<void> | undefined): Promise<void> {
+  const cancel = systemClock.setTimer(() => undefined, Infinity);
+  await exchange;
+  cancel();
+}

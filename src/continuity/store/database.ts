@@ -1,0 +1,159 @@
+import { onAbort } from '../../core/abort.js';
+import type { Versioned } from '../../core/cache-store.js';
+import { quote } from '../../core/text.js';
+import { invalid } from '../../core/validate.js';
+import {
+  CALL_OPTIONS,
+  engineOf,
+  requireKnownOptions,
+  startWork,
+  type Engine,
+  type LiveCall,
+} from '../../engine/internals.js';
+import { BlockedError, TimeoutError, type Block, type CallOptions, type FlowRule, type Sentinel } from '../../index.js';
+import { Postponed } from '../errors.js';
+import { toJson } from '../input.js';
+import type { Row, StoreSettings } from './options.js';
+
+const SWITCH_POLL_MS = 250;
+// Leaves versions room to rise.
+const MAX_VERSION = 2 ** 53 - 2 ** 48;
+
+/** Leave to use the database, or the reason why there is none. */
+export type Access = { readonly entry: LiveCall } | { readonly entry?: undefined; readonly outage: unknown };
+
+/** `read` returned something that no retry or fallback can mend. */
+class BadRow extends TypeError {}
+
+/** The user's database functions, behind the store's switch and the rules of its two resources. */
+export class Database<Value> {
+  readonly resources: { readonly read: string; readonly write: string };
+  /** The highest version that this process has met. New ones go above it, whatever the clocks say. */
+  highestVersion = 0;
+  readonly #sentinel: Sentinel;
+  readonly #engine: Engine;
+  readonly #settings: StoreSettings<Value>;
+  readonly #switchedOff: Postponed;
+
+  constructor(sentinel: Sentinel, settings: StoreSettings<Value>) {
+    this.#sentinel = sentinel;
+    this.#engine = engineOf(sentinel);
+    this.#settings = settings;
+    this.resources = { read: `${settings.name}:read`, write: `${settings.name}:write` };
+    this.#switchedOff = new Postponed(`The database of ${quote(settings.name)} is switched off`, SWITCH_POLL_MS);
+  }
+
+  /** For a caller. Throws if a limit refuses the call, with or without a database. */
+  async admit(use: 'read' | 'write', key: string, options: CallOptions = {}): Promise<Access> {
+    requireKnownOptions(`A ${use}`, options, CALL_OPTIONS);
+    const result = await this.#engine.decide(this.resources[use], { args: [key], ...options }, true);
+    if (result.blocked) {
+      if (!showsTrouble(result)) throw new BlockedError(result);
+      return { outage: new BlockedError(result) };
+    }
+    if (!this.#isSwitchedOff()) return { entry: result };
+    result.exit({ ignored: true });
+    return { outage: this.#switchedOff };
+  }
+
+  /** For background work, which can only wait. */
+  async enter(use: 'read' | 'write', key: string, signal: AbortSignal): Promise<LiveCall> {
+    if (this.#isSwitchedOff()) throw this.#switchedOff;
+    const engine = this.#engine;
+    const result = await engine.within(undefined, () =>
+      engine.decide(this.resources[use], { args: [key], signal }, true),
+    );
+    if (result.blocked) throw new BlockedError(result);
+    return result;
+  }
+
+  /** Whether `error` says that the database is out of use, rather than that the call was wrong. */
+  isFailure(error: unknown): boolean {
+    if (error instanceof TimeoutError || isOurDoing(error)) return true;
+    try {
+      if ((error as { code?: unknown } | null)?.code === 'SENTINEL_FAULT') return true;
+      return !(error instanceof BadRow) && (this.#settings.isFailure?.(error) ?? true);
+    } catch {
+      return true;
+    }
+  }
+
+  /**
+   * Runs `work` within the timeout or until `controller` aborts, and exits `entry` with its outcome. `Sentinel.run`
+   * will not do, because the cache and the queue are used between admission and the work.
+   */
+  async call<T>(entry: LiveCall, controller: AbortController, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const { timeoutMs } = this.#settings;
+    const { signal } = controller;
+    const cancelTimer = this.#engine.clock.setTimer(() => {
+      entry.state.tally('timeouts');
+      controller.abort(new TimeoutError(entry.resource, 'timeout', timeoutMs));
+    }, timeoutMs);
+    let unsubscribe: (() => void) | undefined;
+    try {
+      return await new Promise<T>((resolve, reject) => {
+        signal.throwIfAborted();
+        unsubscribe = onAbort(signal, () => reject(signal.reason as Error));
+        (startWork(this.#engine, entry, () => work(signal), { signal, entry, attempt: 1 }) as Promise<T>).then(
+          resolve,
+          reject,
+        );
+      });
+    } catch (error) {
+      entry.exit({ ignored: isOurDoing(error), failed: this.isFailure(error) });
+      throw error;
+    } finally {
+      cancelTimer();
+      unsubscribe?.();
+      entry.exit();
+    }
+  }
+
+  /** A key with no row has version 0. */
+  async read(key: string, signal: AbortSignal): Promise<Versioned> {
+    const row = await this.#settings.read(key, { signal });
+    if (row === undefined || row === null) return { version: 0, value: undefined };
+    try {
+      const version = versionOf(row);
+      const { value = null } = row;
+      this.saw(version);
+      return { version, value: value === null ? undefined : toJson('value', value, Infinity) };
+    } catch (cause) {
+      throw new BadRow(`read(${quote(key)}) returned a bad row: ${(cause as Error).message}`, { cause });
+    }
+  }
+
+  /** Resolves to false if the database says that it kept what it had. */
+  async write(key: string, { value, version }: Versioned, signal: AbortSignal): Promise<boolean> {
+    const settings = this.#settings;
+    const applied = await (value === undefined
+      ? settings.remove(key, version, { signal })
+      : settings.write(key, JSON.parse(value) as Value, version, { signal }));
+    return applied !== false;
+  }
+
+  saw(version: number): void {
+    this.highestVersion = Math.max(this.highestVersion, version);
+  }
+
+  #isSwitchedOff(): boolean {
+    const name = this.#settings.switch;
+    return name !== undefined && this.#sentinel.isOn(name);
+  }
+}
+
+/** An open breaker or a full bulkhead is what a failing or slow database looks like. Other blocks are about the caller. */
+function showsTrouble({ kind, rule }: Block): boolean {
+  return kind === 'degrade' || (kind === 'flow' && (rule as FlowRule | undefined)?.grade === 0);
+}
+
+function isOurDoing(error: unknown): boolean {
+  return error instanceof BlockedError || error instanceof Postponed;
+}
+
+function versionOf({ version }: Row<unknown>): number {
+  const isDigits = typeof version === 'bigint' || (typeof version === 'string' && /^\d+$/.test(version));
+  const number = isDigits ? Number(version) : version;
+  if (typeof number === 'number' && Number.isInteger(number) && number >= 0 && number <= MAX_VERSION) return number;
+  throw invalid('version', `an integer from 0 to ${MAX_VERSION}`, version);
+}

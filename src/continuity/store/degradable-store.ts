@@ -1,0 +1,107 @@
+import type { QueueSize, StoredJob } from '../../core/queue-store.js';
+import { messageOf, quote } from '../../core/text.js';
+import { invalid } from '../../core/validate.js';
+import { engineOf } from '../../engine/internals.js';
+import type { CallOptions, Sentinel } from '../../index.js';
+import { requireKey, toJson } from '../input.js';
+import { Backlog } from '../queue/backlog.js';
+import { deadLettersOf, parsed, type DeadLetters, type QueuedJob } from '../queue/dead-letters.js';
+import { closeTimeoutMs, type CloseOptions } from '../queue/options.js';
+import { Checker } from './checker.js';
+import { Database } from './database.js';
+import { GuardedCache } from './guarded-cache.js';
+import { MemoryCache } from './memory-cache.js';
+import { storeSettings, type DegradableStoreOptions } from './options.js';
+import { Reader, type ReadResult } from './reader.js';
+import { writeOf, Writer, type QueuedWrite, type WriteResult } from './writer.js';
+
+const HOLD_MARGIN_MS = 30_000;
+
+/** A key-value view of a database that goes on answering reads and accepting writes while the database is gone. */
+export class DegradableStore<Value = unknown> {
+  /** The writes that ran out of tries. Each stays pinned, and so readable, until it is replayed, overwritten or discarded. */
+  readonly deadLetters: DeadLetters<QueuedWrite<Value>>;
+  readonly #cache: GuardedCache;
+  readonly #checker: Checker<Value>;
+  readonly #backlog: Backlog;
+  readonly #reader: Reader<Value>;
+  readonly #writer: Writer<Value>;
+  readonly #maxValueBytes: number;
+
+  /** Reads are calls to the resource `<name>:read`, and writes to `<name>:write`. Replay starts at once. */
+  constructor(sentinel: Sentinel, name: string, options: DegradableStoreOptions<Value>) {
+    const engine = engineOf(sentinel);
+    const { clock, events } = engine;
+    const settings = storeSettings(name, options);
+    const { ttlMs, maxEntries, maxPinned, checkAfterMs, queue } = settings;
+    const cacheSettings = { clock, ttlMs, maxEntries, maxPinned, holdMs: settings.timeoutMs + HOLD_MARGIN_MS };
+    const inner = settings.cache?.open(name, cacheSettings) ?? new MemoryCache(cacheSettings);
+    const cache = new GuardedCache(inner, cacheSettings, (error) =>
+      events.warn('cacheUnreachable', `${quote(name)} cannot reach its cache: ${messageOf(error)}`, error),
+    );
+    const database = new Database(sentinel, settings);
+    const checker = new Checker(database, cache, {
+      clock,
+      checkAfterMs,
+      maxEntries,
+      watchesPins: queue.store !== undefined && !inner.shared,
+      onMismatch: (key, cached, row) =>
+        events.warn(
+          'cacheMismatch',
+          `${quote(name)} evicted ${quote(key)}: its cached version ${cached.version} differed from the database's ${row.version}`,
+        ),
+    });
+    const resource = database.resources.write;
+    this.#backlog = new Backlog(engine, {
+      ...queue,
+      name: resource,
+      resource,
+      handle: (job, controller) => this.#writer.replay(job, controller),
+      isSpent: (job) => this.#writer.isWritten(job),
+    });
+    this.#cache = cache;
+    this.#checker = checker;
+    this.#reader = new Reader(database, cache, settings);
+    this.#writer = new Writer({ database, cache, checker, settings }, this.#backlog);
+    this.#maxValueBytes = queue.maxPayloadBytes;
+    this.deadLetters = deadLettersOf(this.#backlog, (job) => {
+      const { key, write } = writeOf(job);
+      return cache.evict(key, write.version, true);
+    });
+  }
+
+  /** Reads a key. Rejects with `BlockedError` if a rate limit refuses; a breaker, a bulkhead or a failure degrades it. */
+  async get(key: string, options?: CallOptions): Promise<ReadResult<Value>> {
+    this.#backlog.requireOpen();
+    return this.#reader.get(requireKey(key), options);
+  }
+
+  /** Creates or replaces a key. Resolves once the write is in the database or safely queued. */
+  async set(key: string, value: Value, options?: CallOptions): Promise<WriteResult> {
+    if (value === null) throw invalid('value', 'JSON other than null (delete removes a key)', value);
+    return this.#write(requireKey(key), toJson('value', value, this.#maxValueBytes), options);
+  }
+
+  /** Removes a key, with the same promises as `set`. */
+  async delete(key: string, options?: CallOptions): Promise<WriteResult> {
+    return this.#write(requireKey(key), undefined, options);
+  }
+
+  /** How many jobs the queue holds. Every write has one for a moment, degraded or not. */
+  async queueSize(): Promise<QueueSize> {
+    return this.#backlog.operate(() => this.#backlog.store.size());
+  }
+
+  /** As `FailbackQueue.close`: resolves to the writes that a queue in memory still holds. */
+  async close(options: CloseOptions = {}): Promise<QueuedJob<QueuedWrite<Value>>[]> {
+    const timeoutMs = closeTimeoutMs(options);
+    this.#checker.close();
+    const lost = await this.#backlog.close(timeoutMs);
+    this.#cache.inner.close();
+    return lost.map(parsed<QueuedWrite<Value>, StoredJob>);
+  }
+
+  #write(key: string, value: string | undefined, options: CallOptions | undefined): Promise<WriteResult> {
+    return this.#backlog.operate((controller) => this.#writer.write(key, value, options, controller));
+  }
+}
