@@ -150,6 +150,20 @@ describe('Queued work across a fleet', () => {
     expect([table.rows.get('a')!.value, (await ahead!.get('a')).value]).to.eql([2, 2]);
   });
 
+  it('does not answer with a queued write that it saw, once a later one has come and been evicted', async () => {
+    const table = new Table();
+    const [first, second] = [1, 2].map(() => world.store(table, { maxEntries: 1 }));
+    table.down = true;
+    await first!.set('a', 'queued');
+    table.down = false;
+    await replayed(second!);
+    await second!.set('a', 'later');
+    await replayed(second!);
+    await second!.get('evicts');
+    table.down = true;
+    expect((await first!.get('a')).source).to.equal('lastResort');
+  });
+
   it('goes on with higher versions after Redis restarts empty', async () => {
     const table = new Table();
     const store = world.store(table);

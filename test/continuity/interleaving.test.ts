@@ -61,7 +61,7 @@ for (const [backend, numRuns] of [
             expect(error.code ?? error.name).to.be.oneOf([
               'SENTINEL_QUEUE_FULL',
               'SENTINEL_PINS_FULL',
-              'TimeoutError',
+              'SENTINEL_TIMEOUT',
               'Error',
             ]),
         );

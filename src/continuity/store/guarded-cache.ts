@@ -63,7 +63,9 @@ export class GuardedCache {
   latest<Found extends Versioned | undefined>(key: string, found: Found, cacheAnswered: boolean): Found | Versioned {
     const seen = this.#ahead.get(key);
     if (!seen || (found && found.version >= seen.version)) return found;
-    return !cacheAnswered || this.#settings.clock.now() < seen.trustedUntil ? seen : found;
+    if (!cacheAnswered) return seen;
+    // A cache without the key may have evicted a still later version, which other processes have seen.
+    return found && this.#settings.clock.now() < seen.trustedUntil ? seen : found;
   }
 
   #note(key: string, entry: CacheEntry | undefined): void {

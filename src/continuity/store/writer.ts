@@ -72,9 +72,10 @@ export class Writer<Value> {
     try {
       await database.call(entry, controller, async (signal) => {
         if (await database.write(key, staged.write, signal)) return;
+        outdated = true;
+        if (await this.#isOvertaken(key, staged.write)) return;
         // The row's version may be from a clock ahead of ours. Once above it, only a concurrent write can win.
         signal.throwIfAborted();
-        outdated = true;
         await database.read(key, signal);
         const next = await this.#stage(key, value, controller);
         if (signal.aborted) return this.#abandon(key, next);
@@ -113,6 +114,12 @@ export class Writer<Value> {
     return entry !== undefined && !entry.pinned && entry.version >= write.version;
   }
 
+  /** A version in the cache above that of a write under way can only be a concurrent write's. */
+  async #isOvertaken(key: string, { version }: Versioned): Promise<boolean> {
+    const lookup = await this.#parts.cache.lookup(key, false);
+    return (lookup?.entry?.version ?? 0) > version;
+  }
+
   async #stage(key: string, value: string | undefined, controller: AbortController): Promise<Staged> {
     const { database, cache } = this.#parts;
     const { version, canPin } = await cache.inner.reserve(key, database.highestVersion);
@@ -131,7 +138,12 @@ export class Writer<Value> {
   async #queue(key: string, staged: Staged, failure: ErrorOptions | undefined): Promise<WriteResult> {
     const { held } = staged;
     if (held && !held.overdrawn && staged.canPin) {
-      return this.#commit(key, staged, true, failure ? this.#backlog.verdictOn(held.claim.job, failure.cause) : DUE_NOW);
+      return this.#commit(
+        key,
+        staged,
+        true,
+        failure ? this.#backlog.verdictOn(held.claim.job, failure.cause) : DUE_NOW,
+      );
     }
     await this.#abandon(key, staged);
     // A try that timed out may have reached the database all the same.
