@@ -261,6 +261,18 @@ describe('DegradableStore', () => {
     await slow;
   });
 
+  it('queues a write over the limit that it shares with replay', async () => {
+    const [clock, table] = [new ManualClock(), new Table()];
+    const store = world.store(
+      table,
+      {},
+      world.sentinel({ clock, rules: { flow: [{ resource: 'videos:write', count: 1 }] } }),
+    );
+    expect([await store.set('a', 1), await store.set('b', 1)].map(({ degraded }) => degraded)).to.eql([false, true]);
+    await clock.advance(2000);
+    expect([...table.rows.keys()]).to.eql(['a', 'b']);
+  });
+
   it('degrades under a drill, without touching the database', async () => {
     const table = new Table();
     const faults = ['videos:read', 'videos:write'].map((resource) => ({

@@ -48,7 +48,7 @@ export class Database<Value> {
     requireKnownOptions(`A ${use}`, options, CALL_OPTIONS);
     const result = await this.#engine.decide(this.resources[use], { args: [key], ...options }, true);
     if (result.blocked) {
-      if (!showsTrouble(result)) throw new BlockedError(result);
+      if (!degrades(use, result)) throw new BlockedError(result);
       return { outage: new BlockedError(result) };
     }
     if (!this.#isSwitchedOff()) return { entry: result };
@@ -142,9 +142,14 @@ export class Database<Value> {
   }
 }
 
-/** An open breaker or a full bulkhead is what a failing or slow database looks like. Other blocks are about the caller. */
-function showsTrouble({ kind, rule }: Block): boolean {
-  return kind === 'degrade' || (kind === 'flow' && (rule as FlowRule | undefined)?.grade === 0);
+/**
+ * An open breaker or a full bulkhead is what a failing or slow database looks like. Replay uses up a write limit that
+ * is for all callers, so refusing by that one would fail every write during a recovery.
+ */
+function degrades(use: 'read' | 'write', { kind, rule }: Block): boolean {
+  if (kind !== 'flow' || !rule) return kind === 'degrade';
+  const { grade, limitApp } = rule as FlowRule;
+  return grade === 0 || (use === 'write' && limitApp === 'default');
 }
 
 function isOurDoing(error: unknown): boolean {
