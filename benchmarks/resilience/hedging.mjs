@@ -7,6 +7,7 @@ import { Sentinel } from 'sentinel-flow';
 import { guardFetch } from 'sentinel-flow/fetch';
 
 const CALLS = 3000;
+const WARM_UP_CALLS = 500;
 const CALLERS = 10;
 const USUAL_MS = 10;
 const SLOW_SHARE = 0.02;
@@ -23,15 +24,18 @@ const url = `http://127.0.0.1:${server.address().port}/`;
 const get = guardFetch(new Sentinel(), process.argv[2] === 'hedged' ? { hedge: { afterMs: 25 } } : {});
 const latencies = [];
 
-async function caller() {
-  for (let call = 0; call < CALLS / CALLERS; call++) {
+async function caller(calls) {
+  for (let call = 0; call < calls / CALLERS; call++) {
     const start = performance.now();
     assert.equal(await (await get(url)).text(), 'ok');
     latencies.push(performance.now() - start);
   }
 }
 
-await Promise.all(Array.from({ length: CALLERS }, caller));
+const load = (calls) => Promise.all(Array.from({ length: CALLERS }, () => caller(calls)));
+await load(WARM_UP_CALLS);
+latencies.length = received = 0;
+await load(CALLS);
 server.close().closeAllConnections();
 latencies.sort((a, b) => a - b);
 console.log(JSON.stringify({ p99Ms: latencies[Math.ceil(CALLS * 0.99) - 1], received }));

@@ -2,7 +2,8 @@
 // breaker and a retry configured; opossum has its breaker and its timeout, otherwise at its defaults. The work is an
 // async function that returns at once, and its cost is included on both sides.
 // Hedging: 10 callers fetch in turn from a loopback server that answers in 10 ms, but for a seeded 2% of requests in
-// 200 ms. The hedge starts after 25 ms, under the default budget. Calls are counted at the server.
+// 200 ms. The hedge starts after 25 ms, under the default budget. Of 3,500 calls, the first 500 warm up. Load is
+// counted at the server.
 import { compare, ratioRow } from '../support/rounds.mjs';
 
 export const title = 'Timeouts, retry and hedging';

@@ -17,6 +17,7 @@ export interface Clock {
 }
 
 const LONGEST_NODE_TIMER_MS = 2 ** 31 - 1;
+const LONGEST_KEPT_LIST_MS = 30_000;
 
 /** Monotonic real time. */
 export const systemClock: Clock = {
@@ -26,21 +27,23 @@ export const systemClock: Clock = {
 
   setTimer(callback, delayMs, options) {
     const due = performance.now() + delayMs;
-    let timer: NodeJS.Timeout;
-    const arm = (ms: number): void => {
-      timer = setTimeout(fire, Math.min(Math.max(1, Math.ceil(ms)), LONGEST_NODE_TIMER_MS));
-      if (options?.background) timer.unref();
-    };
     // Node's timers can fire up to a millisecond early, and cannot span more than 2^31 ms.
     const fire = (): void => {
       const left = due - performance.now();
-      if (left > 0) arm(left);
+      if (left > 0) timer = nodeTimer(fire, left, options?.background);
       else callback();
     };
-    arm(delayMs);
-    return () => clearTimeout(timer);
+    let timer = nodeTimer(fire, delayMs, options?.background);
+    // Node keeps a list of timers for each delay, and rebuilds it whenever its last referenced timer is cleared, which
+    // is most of what a timeout costs. An unreferenced one leaves the empty list in place until the delay has passed.
+    return () => clearTimeout(delayMs <= LONGEST_KEPT_LIST_MS ? timer.unref() : timer);
   },
 };
+
+function nodeTimer(callback: () => void, delayMs: number, background: boolean | undefined): NodeJS.Timeout {
+  const timer = setTimeout(callback, Math.min(Math.max(1, Math.ceil(delayMs)), LONGEST_NODE_TIMER_MS));
+  return background ? timer.unref() : timer;
+}
 
 /** Whole Unix ms at the clock reading `now`. */
 export function unixMs(clock: Clock, now: number = clock.now()): number {

@@ -32,7 +32,7 @@ export abstract class Execution<T> implements AttemptOwner<T> {
 
   start(): Promise<T> {
     const { signal } = this.options;
-    if (signal !== undefined) this.unsubscribe = onAbort(signal, () => this.abort(signal.reason));
+    if (signal !== undefined) this.follow(signal);
     this.launch();
     return this.result;
   }
@@ -88,6 +88,10 @@ export abstract class Execution<T> implements AttemptOwner<T> {
     this.reject(error);
     // No mark is later than Infinity, which leaves the header: news from another service.
     if (gaveUp || gaveUpOn(error, this.since)) this.gate.reportGaveUp(gaveUp || gaveUpOn(error, Infinity));
+  }
+
+  private follow(signal: AbortSignal): void {
+    this.unsubscribe = onAbort(signal, () => this.abort(signal.reason));
   }
 
   private misused(error: unknown): void {

@@ -44,5 +44,5 @@ export interface Gate<T, P extends Permit = Permit> {
 
 /** The time until the run's deadline, in whole microseconds: rounding must not leave a sliver in which to try again. */
 export function timeLeftMs({ deadline, clock }: Pick<Gate<unknown>, 'deadline' | 'clock'>, now = clock.now()): number {
-  return Math.round((deadline - now) * 1000) / 1000;
+  return deadline === Infinity ? deadline : Math.round((deadline - now) * 1000) / 1000;
 }

@@ -12,7 +12,7 @@ const NO_RETRY: RetryOptions = { attempts: 1 };
 
 /** Attempts in turn, with a backoff between them. Without `retry` there is just one. */
 export class Retrying<T> extends Execution<T> {
-  private current: Attempt<T> | undefined = undefined;
+  private current: Attempt<T> | undefined;
 
   protected track(attempt: Attempt<T>): void {
     this.current = attempt;
