@@ -156,6 +156,6 @@ export class RuleStore {
 /** Kinds that are each within the bounds on a rule set may not be so together. */
 function joined(older: object, newer: object): object {
   const rules = { ...older, ...newer };
-  parseRules(rules);
+  if (Object.keys(rules).length > Object.keys(newer).length) parseRules(rules);
   return rules;
 }
