@@ -1,5 +1,6 @@
 import { printable } from '../core/text.js';
 import { describeRule } from '../engine/internals.js';
+import { RuleError } from '../index.js';
 import type { RedisCoordinator } from '../redis/index.js';
 import { columns, plural } from './output.js';
 
@@ -36,7 +37,8 @@ export async function readFrame(cluster: RedisCoordinator, seconds: number): Pro
   const [stats, instances, shared] = await Promise.all([
     cluster.stats({ seconds }),
     cluster.instances(),
-    cluster.getRules(),
+    // Stored rules that this release cannot read must not hide the traffic.
+    cluster.getRules().catch((error: unknown) => (error instanceof RuleError ? undefined : Promise.reject(error))),
   ]);
   const tripped = new Map<string, number>();
   for (const { breakers } of instances) {

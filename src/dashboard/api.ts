@@ -8,6 +8,12 @@ import type { Review, RuleText, Saved, State, VersionRow } from './protocol.js';
 
 const MAX_LISTED = 200;
 const MAX_NOTE_LENGTH = 1000;
+const NO_RULES_TEXT = `{
+  // No rules here yet. For example:
+  // "flow": [{ "resource": "checkout", "count": 100 }],
+  // "switches": [{ "name": "recommendations", "on": true }]
+}
+`;
 
 export interface Context {
   readonly backend: Backend;
@@ -25,7 +31,7 @@ const READS: Record<string, Run> = {
 
   async 'GET /api/rules'(_, { backend }): Promise<RuleText> {
     const { version, rules } = await backend.current();
-    return { version, text: formatRules(rules) };
+    return { version, text: Object.keys(rules).length === 0 ? NO_RULES_TEXT : formatRules(rules) };
   },
 
   'GET /api/history': async (_, { backend }): Promise<VersionRow[]> =>
@@ -51,9 +57,8 @@ const WRITES: Record<string, Run> = {
     if (typeof note !== 'string' || note.length > MAX_NOTE_LENGTH) {
       throw invalid('note', `a string of at most ${MAX_NOTE_LENGTH} characters`, note);
     }
-    const { rules, warnings } = parseText(text);
-    const version = await backend.save(rules, requireInteger('ifVersion', ifVersion, 0), note);
-    return { version, warnings: warnings.slice(0, 1) };
+    const { rules } = parseText(text);
+    return { version: await backend.save(rules, requireInteger('ifVersion', ifVersion, 0), note), warnings: [] };
   },
 
   async 'POST /api/rollback'({ version, ifVersion }, { backend }): Promise<Saved> {

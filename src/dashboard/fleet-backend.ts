@@ -1,5 +1,5 @@
 import { heldSwitches, setSharedSwitch, sharingWarnings } from '../engine/internals.js';
-import type { DegradeRule, RuleSet } from '../index.js';
+import { RuleError, type DegradeRule, type RuleSet } from '../index.js';
 import type { FleetStats, Instance, RedisCoordinator } from '../redis/index.js';
 import type { Backend, Revision, Rules } from './backend.js';
 import type { Overview, Point, Saved } from './protocol.js';
@@ -7,6 +7,7 @@ import { blockRows, breakerRows, resourceRows, type BreakerReport } from './rows
 import { Traffic } from './traffic.js';
 
 const KEPT_SECONDS = 300;
+const NONE: Rules = { version: 0, rules: {} };
 
 /** A fleet, through Redis. The console edits the shared rules. */
 export class FleetBackend implements Backend {
@@ -30,7 +31,7 @@ export class FleetBackend implements Backend {
   }
 
   async current(): Promise<Rules> {
-    return (await this.#cluster.getRules()) ?? { version: 0, rules: {} };
+    return (await this.#cluster.getRules()) ?? NONE;
   }
 
   async history(): Promise<Revision[]> {
@@ -73,7 +74,8 @@ export class FleetBackend implements Backend {
     const [{ reading, total, resources }, instances, shared] = await Promise.all([
       this.#traffic.table(),
       this.#cluster.instances(),
-      this.current(),
+      // Stored rules that this release cannot read must not hide the traffic. The editor tells of them.
+      this.current().catch((error: unknown) => (error instanceof RuleError ? NONE : Promise.reject(error))),
     ]);
     const breakers = breakerRows(instances.flatMap((instance) => breakersOf(instance, shared, reading)));
     const time = instances.reduce((latest, { seenAt }) => Math.max(latest, seenAt), reading.time + 2000);

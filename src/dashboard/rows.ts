@@ -16,8 +16,10 @@ export interface BreakerReport {
   readonly rule: DegradeRule | undefined;
 }
 
-function inWords(kind: RuleKind, rule: Rule): string {
-  return `${subjectOf(rule)}: ${describeRule(kind, rule)}`;
+/** Names what the rule is about only where that is not the resource itself: a pattern, a group, all inbound calls. */
+function inWords(kind: RuleKind, rule: Rule, resource: string): string {
+  const subject = subjectOf(rule);
+  return describeRule(kind, rule) + (subject === resource ? '' : ` (${subject})`);
 }
 
 function severity({ states }: BreakerRow): number {
@@ -30,7 +32,7 @@ export function breakerRows(reports: readonly BreakerReport[]): BreakerRow[] {
     const key = `${index} ${resource}`;
     const row = rows.get(key) ?? {
       resource,
-      rule: rule ? inWords('degrade', rule) : `degrade[${index}] of the process’s own rules`,
+      rule: rule ? inWords('degrade', rule, resource) : `degrade[${index}] of the process’s own rules`,
       dryRun: rule?.dryRun ?? false,
       states: { open: 0, 'half-open': 0, closed: 0 },
     };
@@ -49,7 +51,7 @@ export function blockRows(hits: readonly RuleHits[], now: number): BlockRow[] {
     .slice(0, MAX_BLOCK_ROWS)
     .map(({ kind, rule, blocked, last }) => {
       const dryRun = 'dryRun' in rule && rule.dryRun === true;
-      return { kind, rule: inWords(kind, rule), dryRun, count: blocked, ...last! };
+      return { kind, rule: inWords(kind, rule, last!.resource), dryRun, count: blocked, ...last! };
     });
 }
 

@@ -5,7 +5,7 @@ import { RULE_KINDS, type ClusterConfig, type Rule, type RuleKind, type RuleSet 
 
 export type Fields = Record<string, unknown>;
 
-const LINE_WIDTH = 100;
+const LINE_WIDTH = 86;
 /** Kept even at their defaults, because the rule cannot be understood without them. */
 const ESSENTIAL: Partial<Record<RuleKind, string>> = { flow: 'grade', degrade: 'grade', authority: 'strategy' };
 const PLAIN_CLUSTER: Fields = { thresholdType: 1, onFailure: 'share', strict: false } satisfies ClusterConfig;

@@ -17,7 +17,7 @@ export function stateBadges({ states, dryRun }: BreakerRow): HTMLElement[] {
 export function breakersView(): View {
   const table = new Table<BreakerRow>({
     label: 'Breakers',
-    key: ({ resource, rule }) => `${resource} ${rule}`,
+    key: ({ resource, rule, dryRun }) => `${resource} ${rule}${dryRun ? ' dry run' : ''}`,
     empty: empty('No breakers', 'A degrade rule gives a resource a breaker.'),
     columns: [
       { title: 'State', look: 'medium', cell: stateBadges },

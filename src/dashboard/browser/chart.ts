@@ -8,7 +8,7 @@ export interface Line {
   readonly field: keyof Rates;
 }
 
-const SHORTEST_SPAN_S = 60;
+const SHORTEST_SPAN_S = 58;
 const AXIS_FONT = '11px system-ui, sans-serif';
 
 function colour(name: string): string {
@@ -67,7 +67,8 @@ export class Chart {
       axes: [
         {
           ...axis,
-          size: 24,
+          size: 28,
+          gap: 9,
           space: 90,
           grid: { show: false },
           values: (_plot, seconds) => seconds.map((second) => timeOfDay(second * 1000)),

@@ -9,6 +9,7 @@ import { linkTo } from './view.js';
 import { card, nameText } from './widgets.js';
 
 const MAX_CAUSES = 4;
+const FEWEST_POINTS = 60;
 
 /** Charts of one resource or of all, with the rules that have been refusing its calls. */
 export class ResourcePanel {
@@ -48,7 +49,10 @@ export class ResourcePanel {
   }
 
   #show(points: readonly Point[]): void {
-    for (const chart of this.#charts) chart.show(points);
+    // Minutes of silence before the first call would squeeze what happened since.
+    const firstCall = points.findIndex(({ pass, block }) => pass + block > 0);
+    const shown = points.slice(Math.max(0, Math.min(firstCall, points.length - FEWEST_POINTS)));
+    for (const chart of this.#charts) chart.show(shown);
   }
 }
 
@@ -61,6 +65,9 @@ function causes({ blocks, breakers, time }: State, resource: string | undefined)
   );
   return [
     ...own.map((breaker) => line(stateBadges(breaker), breaker.rule)),
-    ...recent.map((block) => line([blockBadge(block)], block.rule, ago(block.time, time))),
+    ...recent.map((block) => {
+      const text = resource === undefined ? `${block.resource}: ${block.rule}` : block.rule;
+      return line([blockBadge(block)], text, ago(block.time, time));
+    }),
   ].slice(0, MAX_CAUSES);
 }

@@ -25,6 +25,7 @@ export class RulesView implements View {
   /** Of the text as it stands; undefined while it is being checked. */
   #review: Review | undefined;
   #busy = false;
+  /** Set from when a check is planned until it has been answered. */
   #timer: number | undefined;
 
   constructor() {
@@ -55,9 +56,10 @@ export class RulesView implements View {
   }
 
   update(state: State, parameters: URLSearchParams): void {
+    if (state.version !== this.#state?.version) this.#review = undefined;
     this.#state = state;
     if (this.#isOutdated && !this.#isDraft) this.#load('replace');
-    else if (this.#review === undefined && this.#timer === undefined) void this.#check();
+    else if (this.#review === undefined && this.#timer === undefined) this.#checkAfter(0);
     this.#draw();
     const wanted = parameters.get('find');
     if (wanted === null || this.#isOutdated) return;
@@ -82,22 +84,30 @@ export class RulesView implements View {
   #edited(): void {
     this.#review = undefined;
     this.#draw();
+    this.#checkAfter(TYPING_PAUSE_MS);
+  }
+
+  #checkAfter(delayMs: number): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => void this.#check(), TYPING_PAUSE_MS);
+    const timer = (this.#timer = setTimeout(() => {
+      void this.#check().then(() => {
+        if (this.#timer === timer) this.#timer = undefined;
+      });
+    }, delayMs));
   }
 
   async #check(): Promise<void> {
     const { text } = this.#editor;
+    const version = this.#state?.version;
     try {
       const review = await api.reviewText(text);
-      if (text !== this.#editor.text) return;
+      if (text !== this.#editor.text || version !== this.#state?.version) return;
       this.#review = review;
       const advice = this.#state?.readOnly ? 'This console is read-only.' : 'Edit the rules to see what would change.';
       fill(this.#findings, ...drawReview(review, advice, (line) => this.#editor.goToLine(line)));
     } catch (error) {
       patch(this.#findings, notice('bad', `The rules could not be checked. ${messageOf(error)}`));
     }
-    this.#timer = undefined;
     this.#draw();
   }
 
@@ -146,9 +156,9 @@ export class RulesView implements View {
       conflicts &&
         notice(
           'warn',
-          h('span', {}, `Someone else changed the rules while you were editing: they are now version ${version}.`),
-          button('Compare my draft with theirs', () => this.#load('keep')),
-          button('Drop my draft', () => this.#load('replace')),
+          h('span', {}, `Someone else saved version ${version} while you were editing. Your draft would undo it.`),
+          button('Keep my draft anyway', () => this.#load('keep')),
+          button('Load their version', () => this.#load('replace')),
         ),
     );
   }
