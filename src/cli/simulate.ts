@@ -15,6 +15,7 @@ interface Options extends JobOptions {
 }
 
 const MAX_ROWS = 15;
+const MAX_CELL_LENGTH = 70;
 const DAY_SECONDS = 86_400;
 const SHAPE_OPTIONS = ['resource', 'rate', 'seconds'];
 const EXAMPLES = `
@@ -92,10 +93,14 @@ async function checkPagePath(page: string, inputs: readonly (string | undefined)
     throw new Error(`--html would overwrite ${page}; name an .html file`);
 }
 
+function shortened(cell: string): string {
+  return cell.length > MAX_CELL_LENGTH ? `${cell.slice(0, MAX_CELL_LENGTH - 3)}...` : cell;
+}
+
 function tableLines({ header, rows, numeric, omitted }: Table): string[] {
   return [
     '',
-    ...columns([header, ...rows], numeric),
+    ...columns([header, ...rows.map((row) => row.map(shortened))], numeric),
     ...(omitted > 0 ? [`and ${omitted} more, which --json lists`] : []),
   ];
 }
@@ -104,7 +109,7 @@ function printReport(report: Report): void {
   const [first, second] = report.results;
   const lines = [`${report.source}: ${describeTraffic(report)}`];
   for (const result of report.results) {
-    const letter = second ? (result === first ? 'A: ' : 'B: ') : '';
+    const letter = second ? (result === first ? 'A: ' : 'B: ') : 'Rules: ';
     lines.push('', `${letter}${result.name}`, ...columns(headlines(result)).map((line) => `  ${line}`));
     lines.push(...resultTables(result, MAX_ROWS).flatMap(tableLines));
   }

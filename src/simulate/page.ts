@@ -21,10 +21,10 @@ h1 { margin: 0; font-size: 24px; }
 h2 { margin: 28px 0 10px; font-size: 18px; }
 p { margin: 4px 0; color: var(--soft); }
 dl, .pair { display: grid; gap: 12px; margin: 12px 0; }
-dl { grid-template-columns: repeat(auto-fit, minmax(160px, 1fr)); }
+dl { grid-template-columns: repeat(auto-fit, minmax(145px, 1fr)); }
 .pair { grid-template-columns: repeat(auto-fill, minmax(min(100%, 440px), 1fr)); }
 .pair > figure { margin: 0; }
-dl > div, figure, .table { background: var(--card); border: 1px solid var(--line); border-radius: 8px; padding: 12px 16px; }
+dl > div, figure, .table { background: var(--card); border: 1px solid var(--line); border-radius: 8px; padding: 12px 14px; }
 figure, .table { margin: 12px 0; overflow-x: auto; }
 dt { color: var(--soft); }
 dd { margin: 0; font-size: 19px; font-weight: 600; }
@@ -39,7 +39,7 @@ text { fill: var(--soft); font-size: 12px; }
   border-radius: 2px; background: var(--key); }
 table { width: 100%; min-width: 600px; border-collapse: collapse; }
 th, td { padding: 5px 0 5px 20px; border-top: 1px solid var(--line); text-align: left; vertical-align: top; }
-th:first-child, td:first-child { padding-left: 0; }
+th:first-child, td:first-child { min-width: 240px; padding-left: 0; }
 th { color: var(--soft); font-weight: 500; }
 .figure { width: 80px; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 ul { margin: 12px 0; padding: 10px 16px 10px 32px; border-radius: 8px; background: var(--note); }
@@ -76,7 +76,7 @@ ${resultTables(result, MAX_ROWS).map(tableMarkup)}</section>`;
 export function reportPage(source: string, simulation: Simulation, warnings: readonly string[]): string {
   const { traffic, results } = simulation;
   const [a, b] = results as [Result, Result?];
-  const titles = b ? [`A: ${a.name}`, `B: ${b.name}`] : [a.name];
+  const titles = b ? [`A: ${a.name}`, `B: ${b.name}`] : [`Rules: ${a.name}`];
   const comparison = b
     ? markup`<section><h2>Comparison</h2>${LEGEND}
 <div class="pair">${results.map(({ timeline }, index) => chart(titles[index]!, timeline, traffic, HALF_WIDTH))}</div>

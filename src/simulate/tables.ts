@@ -13,7 +13,6 @@ export interface Table {
   readonly omitted: number;
 }
 
-const MAX_NAME_LENGTH = 80;
 const COUNT_HEADER = ['Passed', 'Blocked', 'Blocked %', 'Queued'];
 
 export function figure(value: number): string {
@@ -21,14 +20,10 @@ export function figure(value: number): string {
 }
 
 /** Never rounds a few to none, or most to all. */
-export function blockedShare({ pass, block }: Result['total']): string {
+function blockedShare({ pass, block }: Result['total']): string {
   const share = block === 0 ? 0 : (100 * block) / (pass + block);
   if (share > 0 && share < 0.1) return '<0.1%';
   return share > 99.9 && share < 100 ? '>99.9%' : `${share.toFixed(1)}%`;
-}
-
-function shortened(name: string): string {
-  return name.length > MAX_NAME_LENGTH ? `${name.slice(0, MAX_NAME_LENGTH - 1)}…` : name;
 }
 
 function countCells(counts: Counts): string[] {
@@ -58,8 +53,8 @@ function table<T>(
 
 function ruleCells({ kind, index, rule, block, queued }: RuleResult): string[] {
   const trial = 'dryRun' in rule ? ' (dry run)' : '';
-  const name = `${kind}[${index}] ${shortened(subjectOf(rule))}${trial}`;
-  return [name, figure(block), figure(queued), shortened(describeRule(kind, rule))];
+  const name = `${kind}[${index}] ${subjectOf(rule)}${trial}`;
+  return [name, figure(block), figure(queued), describeRule(kind, rule)];
 }
 
 /** The length of the traffic, and for a log its date. */
@@ -75,7 +70,8 @@ export function describeTraffic({ traffic: { requests, from, to } }: Simulation)
 export function headlines({ total, queue, breakerOpenings }: Result): [name: string, value: string][] {
   return [
     ['Passed', figure(total.pass)],
-    ['Blocked', `${figure(total.block)} (${blockedShare(total)})`],
+    ['Blocked', figure(total.block)],
+    ['Blocked share', blockedShare(total)],
     ['Queued', figure(queue.queued)],
     ['Mean wait', `${figure(queue.meanWaitMs)} ms`],
     ['Longest wait', `${figure(queue.maxWaitMs)} ms`],
@@ -91,11 +87,11 @@ export function resultTables({ resources, rules, clients }: Result, maxRows: num
       ['Resource', ...COUNT_HEADER, ...(hasDryRun ? ['Dry-run blocks'] : [])],
       resources,
       maxRows,
-      (row) => [shortened(row.resource), ...countCells(row), ...(hasDryRun ? [figure(row.dryRun)] : [])],
+      (row) => [row.resource, ...countCells(row), ...(hasDryRun ? [figure(row.dryRun)] : [])],
     ),
     table('Rules', ['Rule', 'Blocked', 'Queued', 'Settings'], rules, maxRows, ruleCells),
     table('Hit hardest', ['Client', ...COUNT_HEADER], clients.slice(0, 10), maxRows, (row) => [
-      shortened(row.client),
+      row.client,
       ...countCells(row),
     ]),
   ].filter(({ rows }) => rows.length > 0);
@@ -116,7 +112,7 @@ export function comparisonTable(a: Result, b: Result, maxRows: number): Table {
     [['All', totalOf(a), totalOf(b)] as const, ...pairs],
     maxRows,
     ([name, first, second]) => [
-      shortened(name),
+      name,
       ...[first.pass, second.pass, first.block, second.block].map(figure),
       change(first.block, second.block),
       ...[first.queued, second.queued].map(figure),
