@@ -10,7 +10,6 @@ import { ProgressBar } from './progress.js';
 import { namedResources } from './rule-facts.js';
 import { shapedTraffic, type ShapeName } from './shapes.js';
 import { simulate, type Candidate, type Simulation } from './simulate.js';
-import { figure } from './tables.js';
 
 export interface JobOptions {
   readonly rules: string;
@@ -75,7 +74,7 @@ async function replayLog(
     let read = 0;
     for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
       read += chunk.length;
-      bar.update(size > 0 ? read / size : undefined, `${figure(log.counts.lines)} lines`);
+      bar.update(size > 0 ? read / size : undefined, log.counts.lines);
       yield chunk;
     }
   }

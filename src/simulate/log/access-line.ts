@@ -1,6 +1,7 @@
 import type { Request } from '../request.js';
 import type { Names } from './names.js';
-import { fromTimeText, type LogTime } from './time.js';
+import { remembering } from './remembering.js';
+import { fromTimeText } from './time.js';
 
 /** Reads one line, or says why it cannot. */
 export type LineReader = (line: string) => Request | string;
@@ -19,20 +20,18 @@ function unescaped(text: string): string {
 
 /** The reader of Apache's and nginx's common and combined formats. */
 export function accessLineReader(names: Names): LineReader {
-  // Most lines have the time of the one before.
-  let lastTimeText: string | undefined;
-  let lastTime: LogTime | undefined;
+  const readTime = remembering(fromTimeText);
   return (line) => {
     const match = TIME_REQUEST_STATUS.exec(line);
     if (!match) return 'it is neither a line of a common or combined access log nor a JSON object';
-    if (match[1] !== lastTimeText) lastTime = fromTimeText((lastTimeText = match[1]!));
-    if (!lastTime) return 'its time cannot be read';
+    const time = readTime(match[1]!);
+    if (!time) return 'its time cannot be read';
     const resource = names.resource(unescaped(match[2]!));
     if (resource === undefined) return 'it holds no HTTP request';
     const client = names.client(line.slice(0, match.index));
     return {
-      time: lastTime.time,
-      isWholeSecond: lastTime.isWholeSecond,
+      time: time.time,
+      isWholeSecond: time.isWholeSecond,
       resource,
       client: client === '-' || client === '' ? undefined : client,
       durationMs: undefined,

@@ -1,25 +1,9 @@
 import { isIP } from 'node:net';
-import { LRUCache } from 'lru-cache';
-import { detached } from '../../core/text.js';
+import { remembering } from './remembering.js';
 import type { Routes } from './routes.js';
 
 const REQUEST_LINE = /^([A-Z][A-Z-]{0,19}) (\S.*?)(?: HTTP\/[\d.]{1,3})?$/s;
 const URL_AUTHORITY = /^[a-z]{1,10}:\/\/[^/]*/i;
-const MAX_CACHED_CHARACTERS = 2_000_000;
-
-/** Remembers the results of `compute`. They are copies, since a slice would keep its whole chunk of the log alive. */
-function remembering(compute: (key: string) => string): (key: string) => string {
-  const results = new LRUCache<string, string>({
-    max: 20_000,
-    maxSize: MAX_CACHED_CHARACTERS,
-    sizeCalculation: (value, key) => value.length + key.length + 1,
-  });
-  return (key) => {
-    let result = results.get(key);
-    if (result === undefined) results.set(detached(key), (result = detached(compute(key))));
-    return result;
-  };
-}
 
 function addressIn(field: string): string {
   const bare = /^\[(.+)\](?::\d+)?$|^([\d.]+):\d+$/.exec(field);
