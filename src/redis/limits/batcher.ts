@@ -91,14 +91,16 @@ export class Batcher {
   /** Takes one batch off the front of `queue`. */
   #send(queue: Speaker[]): void {
     const { table } = queue[0]!;
-    const requests: unknown[] = [];
+    const requests: string[] = [];
+    let last = '';
     let work = WORK_OF_A_SCRIPT_CALL;
     for (const speaker of queue) {
-      requests.push(speaker.request());
+      const request = JSON.stringify(speaker.request());
+      requests.push(request === last ? 'true' : (last = request));
       if ((work += speaker.work) >= MAX_BATCH_WORK) break;
     }
     const speakers = queue.splice(0, requests.length);
-    const args = [...speakers.map(({ subject }) => subject), this.#maxKeysPerRule, JSON.stringify(requests)];
+    const args = [...speakers.map(({ subject }) => subject), this.#maxKeysPerRule, `[${requests.join()}]`];
     const background = !speakers.some(({ awaited }) => awaited);
     const end = (): void => {
       this.#work -= work;
@@ -124,8 +126,10 @@ export class Batcher {
     const timing = { redisMs, lateMs: transitMs - this.#quickestTransitMs };
     // Redis works on the backlog while these replies are handed out.
     this.#sendQueued();
+    let reply: Reply | false | undefined;
     speakers.forEach((speaker, index) => {
-      const reply = replies[index];
+      const next = replies[index];
+      if (next !== true) reply = next;
       if (reply) return speaker.onReply(reply, timing);
       this.#reporter.warnRarely(
         'sharedKeysFull',

@@ -25,8 +25,8 @@ export type Reply = readonly [
 export const FIRST_RUN = 6;
 export const RUN_LENGTH = 3;
 
-/** The script's time, and a reply for each subject: false for a new one that the rule has no room for. */
-export type BatchReply = readonly [redisMs: number, ...replies: (Reply | false)[]];
+/** The script's time, and a reply for each subject: true repeats the last, and false means no room for a new subject. */
+export type BatchReply = readonly [redisMs: number, ...replies: (Reply | boolean)[]];
 
 /** Spare tokens are spent for this long from the sending of their request. */
 export const LEASE_MS = 50;

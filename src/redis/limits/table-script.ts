@@ -9,6 +9,7 @@ import { Script } from '../script.js';
  * once the old one has run out the young one takes its place. So idle subjects vanish with no sweep and no index.
  *
  * KEYS: young, old. ARGV: the subjects, the most records that the rule may have, and the requests as JSON.
+ * A request or reply of `true` repeats the one before, so a crowd of cold subjects is decided once.
  */
 export function tableScript(decider: string): Script {
   return new Script(`
@@ -25,12 +26,19 @@ local youngCount = redis.call('HLEN', young)
 local room = maxRecords - youngCount - (oldTtl > GRACE_MS and redis.call('HLEN', old) or 0)
 
 local replies, changed, leftOld, neededUntil = {now}, {}, {}, now
+local request, decidedOn, updated, expiresAt
 for index, subject in ipairs(ARGV) do
   local record = changed[subject]
   if record == nil then record = inYoung[index] or inOld[index] or false end
-  local reply, updated, expiresAt = false, false, nil
-  if record or room > 0 then reply, updated, expiresAt = decide(record, requests[index]) end
-  replies[index + 1] = reply
+  if requests[index] ~= true then request, decidedOn = requests[index], nil end
+  if not record and room <= 0 then
+    replies[index + 1], updated, decidedOn = false, false, nil
+  elseif record == decidedOn then
+    replies[index + 1] = true
+  else
+    replies[index + 1], updated, expiresAt = decide(record, request)
+    decidedOn = record
+  end
   if updated ~= record then
     changed[subject] = updated
     if not record then room = room - 1 end
