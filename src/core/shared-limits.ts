@@ -48,12 +48,22 @@ export type Decision = undefined | number | Denial;
 /** `unavailable`: Redis did not answer in time, or has no room for this key. */
 export type Answer = Decision | 'unavailable';
 
+/** A call that waits for Redis. */
+export interface Waiter {
+  readonly call: Call;
+  readonly amount: number;
+  readonly maxDelayMs: number;
+  /** Once true, an answer does nothing, and whatever Redis gave must go back. */
+  readonly gone: boolean;
+  answer(answer: Answer): void;
+}
+
 /** This process's side of one counter in Redis. What it gives to a call goes back if the call is then refused. */
 export interface SharedCounter {
   /** Decides from what is in hand or known, or else says that Redis must be asked. */
   take(call: Call, maxDelayMs: number): undefined | Denial | 'ask';
-  /** `onAnswer` is called once, later, unless the returned function is called first. */
-  ask(call: Call, maxDelayMs: number, onAnswer: (answer: Answer) => void): () => void;
+  /** The answer comes later, never before this returns. */
+  ask(waiter: Waiter): void;
   /** Tells Redis of a call that passed without asking. */
   charge(call: Call): void;
   /** Whether Redis lately showed enough room for every process to `charge` such a call. If not, looks again. */

@@ -37,7 +37,8 @@ export class CallExtras {
   /** The nodes that it counts on, besides its resource's. */
   nodes: StatNode[] | undefined = undefined;
   hooks: CallHook[] | undefined = undefined;
-  waitedMs = 0;
+  /** Not 0: V8 would rebuild every waiting call when the first fraction came. */
+  waitedMs: number | undefined = undefined;
   /** Ends the call's wait for admission, as its signal would. */
   withdraw: (() => void) | undefined = undefined;
   borrowedAt: number | undefined = undefined;
@@ -95,7 +96,7 @@ export class LiveCall implements Call, Entry {
   }
 
   get waitedMs(): number {
-    return this.extras.waitedMs;
+    return this.extras.waitedMs ?? 0;
   }
 
   get borrowed(): boolean {
@@ -113,7 +114,7 @@ export class LiveCall implements Call, Entry {
   get waitBudgetMs(): number {
     const { owner, extras } = this;
     if (!this.canWait || owner.waitingCalls >= owner.maxQueued) return 0;
-    return Math.max(0, Math.min(extras.maxWaitMs - extras.waitedMs, extras.deadline - this.now));
+    return Math.max(0, Math.min(extras.maxWaitMs - this.waitedMs, extras.deadline - this.now));
   }
 
   edit(): CallExtras {
@@ -128,7 +129,7 @@ export class LiveCall implements Call, Entry {
   readClock(): void {
     if (this.phase !== 'deciding') return;
     const now = this.owner.clock.now();
-    this.edit().waitedMs += now - this.now;
+    this.edit().waitedMs = this.waitedMs + (now - this.now);
     this.now = now;
   }
 

@@ -9,7 +9,7 @@ interface Slice {
  * with its latest amount: at most `windowMs / sliceCount` late, in memory that does not grow with the rate.
  */
 export class SlidingCounter {
-  private readonly slices: Slice[] = [];
+  private slices: Slice[] = [];
   private total = 0;
 
   constructor(
@@ -35,7 +35,10 @@ export class SlidingCounter {
       latest.lastAt = now;
       latest.amount += amount;
     } else {
-      this.slices.push({ firstAt: now, lastAt: now, amount });
+      const slice = { firstAt: now, lastAt: now, amount };
+      // A first push would make room for seventeen, and most parameter values need one.
+      if (latest) this.slices.push(slice);
+      else this.slices = [slice];
     }
   }
 

@@ -1,6 +1,5 @@
-import type { Call } from '../../core/check.js';
 import type { Clock } from '../../core/clock.js';
-import { amountOf, forFleet, type Answer, type Terms } from '../../core/shared-limits.js';
+import { forFleet, type Terms, type Waiter } from '../../core/shared-limits.js';
 import type { Batcher, Speaker, Table, Timing } from './batcher.js';
 import { FIRST_RUN, LARGEST, RUN_LENGTH, type Reply, type Run } from './protocol.js';
 import type { Reminders } from './reminders.js';
@@ -20,14 +19,6 @@ export interface Exchange {
   readonly processes: () => number;
   waiters: number;
   closing: boolean;
-}
-
-export interface Waiter {
-  readonly call: Call;
-  readonly amount: number;
-  readonly maxDelayMs: number;
-  /** Undefined once answered or cancelled. */
-  onAnswer: ((answer: Answer) => void) | undefined;
 }
 
 /** What Redis gave to one waiter: nothing, a pass, or the `turn`th pass (from 0) of those that begin in `delayMs`. */
@@ -56,13 +47,11 @@ export abstract class Counter implements Speaker {
     return this.#asking.length > 0;
   }
 
-  ask(call: Call, maxDelayMs: number, onAnswer: (answer: Answer) => void): () => void {
-    const waiter: Waiter = { call, amount: Math.min(amountOf(call, this.terms), LARGEST), maxDelayMs, onAnswer };
+  ask(waiter: Waiter): void {
     if (this.#waiting) this.#waiting.push(waiter);
     else this.#waiting = [waiter];
     this.exchange.waiters++;
     this.speak();
-    return () => (waiter.onAnswer = undefined);
   }
 
   update(terms: Terms): void {
@@ -84,10 +73,11 @@ export abstract class Counter implements Speaker {
     let taken = 0;
     for (; taken < waiting.length && runs.length < MAX_RUNS; taken++) {
       const waiter = waiting[taken]!;
-      if (!waiter.onAnswer) continue;
+      if (waiter.gone) continue;
+      const amount = Math.min(waiter.amount, LARGEST);
       const run = runs.at(-1);
-      if (run?.[0] === waiter.amount && run[2] === waiter.maxDelayMs) run[1]++;
-      else runs.push([waiter.amount, 1, waiter.maxDelayMs]);
+      if (run?.[0] === amount && run[2] === waiter.maxDelayMs) run[1]++;
+      else runs.push([amount, 1, waiter.maxDelayMs]);
       asking.push(waiter);
     }
     this.exchange.waiters -= taken - asking.length;
@@ -118,7 +108,7 @@ export abstract class Counter implements Speaker {
     this.#waiting = undefined;
     this.exchange.waiters -= waiters.length;
     this.forget();
-    for (const waiter of waiters) waiter.onAnswer?.('unavailable');
+    for (const waiter of waiters) waiter.answer('unavailable');
   }
 
   /** The fleet's `count` or `burst`. */

@@ -5,11 +5,15 @@ import type { RateCounter } from './rate-counter.js';
 /** A move shorter than this is not worth a correction. */
 const SAME_DATE_MS = 1;
 
+/** Starts a field that will hold fractions. From a plain 0, V8 would rebuild every instance when the first one came. */
+export const FRACTIONAL_ZERO: number = -0;
+
 export interface GrantDetails {
   readonly size: number;
   /** How much of `size` no call was waiting for. */
   readonly spare: number;
-  /** Where Redis recorded it, in its Unix ms. */
+  /** When Redis granted it, and under what date it recorded it, in its Unix ms. */
+  readonly grantedAt: number;
   readonly date: number;
   /** Added to a clock reading, gives Redis's time; with `strict`, never too early. */
   readonly toRedisMs: number;
@@ -26,19 +30,21 @@ export class Grant implements CallHook {
   /** Not yet given to a call. */
   left: number;
   readonly spare: number;
+  readonly grantedAt: number;
   #size: number;
   #date: number;
   #coveredUntil: number;
   /** Over the admitted tokens, the sum of how long after `date` each passed. */
-  #totalLagMs = 0;
+  #totalLagMs = FRACTIONAL_ZERO;
   #open = true;
   readonly #counter: RateCounter;
   readonly #toRedisMs: number;
   readonly #strict: boolean;
 
-  constructor(counter: RateCounter, { size, spare, date, toRedisMs, coveredUntil, strict }: GrantDetails) {
+  constructor(counter: RateCounter, { size, spare, grantedAt, date, toRedisMs, coveredUntil, strict }: GrantDetails) {
     this.left = this.#size = size;
     this.spare = spare;
+    this.grantedAt = grantedAt;
     this.#date = date;
     this.#coveredUntil = coveredUntil;
     this.#counter = counter;

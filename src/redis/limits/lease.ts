@@ -1,8 +1,8 @@
 import type { Call, CallHook } from '../../core/check.js';
-import { EPSILON, type Denial, type SharedCounter, type Terms } from '../../core/shared-limits.js';
+import { EPSILON, type Denial, type SharedCounter, type Terms, type Waiter } from '../../core/shared-limits.js';
 import type { Timing } from './batcher.js';
-import type { Award, Waiter } from './counter.js';
-import { Grant } from './grant.js';
+import type { Award } from './counter.js';
+import { FRACTIONAL_ZERO, Grant } from './grant.js';
 import { LARGEST, LEASE_MS, SPARE_RATIO, type Reply, type Run } from './protocol.js';
 import { RateCounter, type News } from './rate-counter.js';
 import type { RateRequest } from './rate-scripts.js';
@@ -21,15 +21,13 @@ const PRESENT = 0;
 export class Lease extends RateCounter implements SharedCounter, CallHook {
   #grant: Grant | undefined;
   #spendUntil = -Infinity;
-  #grantedAt = 0;
-  /** The reply being served. `news` may be dropped meanwhile. */
+  /** The last reply, which `news` is only while it is trusted. */
   #heard: News | undefined;
-  #tripMs = 0;
   /** Since the last request: what calls wanted, and what they were refused. */
   #demand = 0;
   #missed = 0;
   /** Spent in about the last window. */
-  #recent = 0;
+  #recent = FRACTIONAL_ZERO;
   /** Charged without asking, and not yet in `news`. */
   #overdrawn = 0;
   #overdrawnInFlight = 0;
@@ -88,7 +86,7 @@ export class Lease extends RateCounter implements SharedCounter, CallHook {
     const total = this.total(terms.count);
     const evenShare = total / exchange.processes();
     const expected = this.#demand * Math.min(MAX_GROWTH, LEASE_MS / elapsedMs);
-    const leases = !exchange.closing && this.#tripMs < LEASE_MS;
+    const leases = !exchange.closing && this.#tripMs() < LEASE_MS;
     const wantedSpare = leases ? Math.floor(Math.min(expected, Math.ceil(evenShare * SPARE_RATIO))) : 0;
     const missed = this.#recent < evenShare * QUIET_SHARE ? Math.min(this.#missed, LARGEST) : -1;
     this.#overdrawnInFlight = this.#overdrawn;
@@ -108,7 +106,7 @@ export class Lease extends RateCounter implements SharedCounter, CallHook {
       this.#holdMs(),
       wantedSpare,
       ended?.spare ?? 0,
-      ended?.spare ? this.#grantedAt : 0,
+      ended?.spare ? ended.grantedAt : 0,
       missed,
     ];
   }
@@ -119,39 +117,38 @@ export class Lease extends RateCounter implements SharedCounter, CallHook {
     const size = waiters.reduce((sum, { amount }, index) => (awards[index] === 'granted' ? sum + amount : sum), spare);
     const holdMs = this.#holdMs();
     const { sentAt, receivedAt } = (this.news = this.#heard = this.hear(reply));
-    this.#tripMs = receivedAt - sentAt;
     this.#overdrawnInFlight = 0;
     if (size === 0) return true;
 
     const date = Math.ceil(timing.redisMs) + holdMs;
     const coveredUntil = sentAt + (strict ? holdMs - STRICT_MARGIN_MS : Math.max(LEASE_MS, windowMs * HARMLESS_LAG));
     const toRedisMs = timing.redisMs + (strict ? -sentAt : timing.lateMs - receivedAt);
-    this.#grant = new Grant(this, { size, spare, date, toRedisMs, coveredUntil, strict });
-    this.#grantedAt = timing.redisMs;
+    this.#grant = new Grant(this, { size, spare, grantedAt: timing.redisMs, date, toRedisMs, coveredUntil, strict });
     this.#spendUntil = sentAt + LEASE_MS;
     if (spare > 0 || holdMs > LEASE_MS + STRICT_MARGIN_MS) this.exchange.leaseEnds.set(this);
     // Too late for Redis's record to cover: the tokens go back, and the waiters ask for a longer hold.
     return !strict || receivedAt <= coveredUntil;
   }
 
-  protected serve({ call, amount, onAnswer }: Waiter, award: Award, _reply: Reply, timing: Timing): void {
+  protected serve(waiter: Waiter, award: Award, _reply: Reply, timing: Timing): void {
+    const { call, amount, gone } = waiter;
     const news = this.#heard!;
-    if (award === 'denied') return onAnswer?.(this.#deny(amount, news, news.receivedAt));
+    if (award === 'denied') return waiter.answer(this.#deny(amount, news, news.receivedAt));
     if (award === 'granted') {
-      if (!onAnswer) return this.speak();
+      if (gone) return this.speak();
       this.#grant?.spendOn(call);
-      return onAnswer(undefined);
+      return waiter.answer(undefined);
     }
     const date = Math.ceil(timing.redisMs) + award.delayMs;
-    if (!onAnswer) return this.giveBack(date, amount);
+    if (gone) return this.giveBack(date, amount);
     const waitMs = Math.max(0, date - timing.redisMs - timing.lateMs);
     const passesAt = news.receivedAt + waitMs;
     const details = { size: amount, spare: 0, date, toRedisMs: date - passesAt, coveredUntil: passesAt + LEASE_MS };
-    const borrowed = new Grant(this, { ...details, strict: false });
+    const borrowed = new Grant(this, { ...details, grantedAt: timing.redisMs, strict: false });
     borrowed.left = 0;
     borrowed.close(Infinity);
     call.addHook(borrowed);
-    onAnswer(waitMs || undefined);
+    waiter.answer(waitMs || undefined);
   }
 
   protected override forget(): void {
@@ -159,9 +156,14 @@ export class Lease extends RateCounter implements SharedCounter, CallHook {
     this.#overdrawn = this.#overdrawnInFlight = 0;
   }
 
+  #tripMs(): number {
+    const heard = this.#heard;
+    return heard ? heard.receivedAt - heard.sentAt : 0;
+  }
+
   /** How far ahead Redis dates a grant. Whole ms, since dates must come back exactly. */
   #holdMs(): number {
-    return this.terms.strict ? Math.ceil(Math.max(LEASE_MS, 2 * this.#tripMs)) + STRICT_MARGIN_MS : 0;
+    return this.terms.strict ? Math.ceil(Math.max(LEASE_MS, 2 * this.#tripMs())) + STRICT_MARGIN_MS : 0;
   }
 
   #deny(amount: number, { used, limit, receivedAt, readyInMs, quietMs }: News, now: number): Denial {

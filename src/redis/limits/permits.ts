@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import type { Call, CallHook } from '../../core/check.js';
 import { systemClock } from '../../core/clock.js';
-import { amountOf, EPSILON, type Denial, type SharedCounter } from '../../core/shared-limits.js';
-import { Counter, type Award, type Waiter } from './counter.js';
+import { amountOf, EPSILON, type Denial, type SharedCounter, type Waiter } from '../../core/shared-limits.js';
+import { Counter, type Award } from './counter.js';
 import type { PermitRequest } from './permit-script.js';
 import { LARGEST, PERMIT_LIFE_MS, type Reply, type Run } from './protocol.js';
 
@@ -47,12 +47,13 @@ export class Permits extends Counter implements SharedCounter, CallHook {
     return true;
   }
 
-  protected serve({ call, onAnswer }: Waiter, award: Award, [used, limit]: Reply): void {
-    if (award === 'denied') return onAnswer?.({ used, limit, waitMs: undefined });
-    if (!onAnswer) return this.speak();
+  protected serve(waiter: Waiter, award: Award, [used, limit]: Reply): void {
+    const { call, gone } = waiter;
+    if (award === 'denied') return waiter.answer({ used, limit, waitMs: undefined });
+    if (gone) return this.speak();
     this.#hold(call);
     this.#renewWhileHeld();
-    onAnswer(undefined);
+    waiter.answer(undefined);
   }
 
   protected forget(): void {

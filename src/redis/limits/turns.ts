@@ -1,7 +1,7 @@
 import type { Call } from '../../core/check.js';
-import type { Denial, SharedCounter } from '../../core/shared-limits.js';
+import type { Denial, SharedCounter, Waiter } from '../../core/shared-limits.js';
 import type { Timing } from './batcher.js';
-import type { Award, Waiter } from './counter.js';
+import type { Award } from './counter.js';
 import { LARGEST, type Reply, type Run } from './protocol.js';
 import { RateCounter, type News } from './rate-counter.js';
 import type { RateRequest } from './rate-scripts.js';
@@ -32,14 +32,15 @@ export class Turns extends RateCounter implements SharedCounter {
     return true;
   }
 
-  protected serve({ call, amount, onAnswer }: Waiter, award: Award, _reply: Reply, timing: Timing): void {
+  protected serve(waiter: Waiter, award: Award, _reply: Reply, timing: Timing): void {
+    const { call, amount, gone } = waiter;
     const news = this.#heard!;
-    if (typeof award === 'string') return onAnswer?.(denial(news, this.#waitMs(amount, news)));
+    if (typeof award === 'string') return waiter.answer(denial(news, this.#waitMs(amount, news)));
     const delayMs = award.delayMs + award.turn * this.#gapMs(amount, news);
     const giveBack = (): void => this.giveBack(timing.redisMs + delayMs, amount);
-    if (!onAnswer) return giveBack();
+    if (gone) return giveBack();
     call.addHook({ onRefuse: giveBack });
-    onAnswer(delayMs > timing.lateMs ? delayMs - timing.lateMs : undefined);
+    waiter.answer(delayMs > timing.lateMs ? delayMs - timing.lateMs : undefined);
   }
 
   #gapMs(amount: number, { limit }: News): number {

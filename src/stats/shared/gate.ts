@@ -1,5 +1,6 @@
 import type { Block } from '../../core/block.js';
-import type { Call, Pending, Verdict } from '../../core/check.js';
+import type { Call, Verdict } from '../../core/check.js';
+import type { Clock } from '../../core/clock.js';
 import type { FleetContext } from '../../core/coordinator.js';
 import {
   amountOf,
@@ -11,6 +12,7 @@ import {
   type Terms,
 } from '../../core/shared-limits.js';
 import { explain, MUST_ASK, type Grounds } from './grounds.js';
+import { RedisWait, type Fallback, type WaitOwner } from './redis-wait.js';
 import { createShare, type Share, type Whole } from './share.js';
 
 /** The rule that a gate enforces. */
@@ -21,13 +23,10 @@ export interface GateRule<Subject> {
   warmPart?(now: number): number;
 }
 
-/** Decides a call without Redis, for a rule that does not fall back on the share. */
-export type Fallback = (call: Call) => Verdict;
-
 /** One key of a fleet-wide limit: it decides by Redis where it can, and else by the share or the fallback. */
-export class Gate<Subject = undefined> implements Whole {
+export class Gate<Subject = undefined> implements Whole, WaitOwner {
+  waiting = 0;
   private readonly share: Share;
-  private waiting = 0;
 
   /** There is no `counter` without a coordinator. */
   constructor(
@@ -37,6 +36,10 @@ export class Gate<Subject = undefined> implements Whole {
     private readonly counter: SharedCounter | undefined,
   ) {
     this.share = createShare(this);
+  }
+
+  get clock(): Clock {
+    return this.rule.context.clock;
   }
 
   get processes(): number {
@@ -66,7 +69,8 @@ export class Gate<Subject = undefined> implements Whole {
   check(call: Call, fallback: Fallback | undefined): Verdict {
     const { counter } = this;
     const { fleet } = this.rule.context;
-    if (amountOf(call, this.terms) === 0) return undefined;
+    const amount = amountOf(call, this.terms);
+    if (amount === 0) return undefined;
     if (counter === undefined || fleet?.state !== 'up') return this.withoutRedis(call, fallback);
     if (this.neverFits(call)) return this.refuseForGood(call);
 
@@ -75,31 +79,13 @@ export class Gate<Subject = undefined> implements Whole {
     if (answer === undefined) return this.pass(call, undefined);
     if (answer !== 'ask' && (call.canWait || this.terms.kind === 'window')) return this.refuse(call, answer, 'fleet');
     if (call.waitBudgetMs === 0 || fleet.limits.crowded) return this.withoutWaiting(call, counter);
-    return this.ask(call, counter, maxDelayMs, fallback);
+    return new RedisWait(this, counter, call, amount, maxDelayMs, fallback);
   }
 
-  private ask(call: Call, counter: SharedCounter, maxDelayMs: number, fallback: Fallback | undefined): Pending {
-    const start = (resume: (verdict: Verdict) => void): (() => void) => {
-      const { waitBudgetMs } = call;
-      const stop = (): void => {
-        this.waiting--;
-        leave();
-        cancelTimer?.();
-      };
-      const end = (answer: Answer | 'outOfTime'): void => {
-        stop();
-        call.readClock();
-        if (answer === 'outOfTime') resume(this.withoutWaiting(call, counter));
-        else if (answer === 'unavailable') resume(this.withoutRedis(call, fallback));
-        else resume(typeof answer === 'object' ? this.refuse(call, answer, 'fleet') : this.pass(call, answer));
-      };
-      this.waiting++;
-      const leave = counter.ask(call, maxDelayMs, end);
-      const cancelTimer =
-        waitBudgetMs === Infinity ? undefined : this.rule.context.clock.setTimer(() => end('outOfTime'), waitBudgetMs);
-      return stop;
-    };
-    return { blocked: false, waitsFor: 'redis', start };
+  conclude({ call, counter, fallback }: RedisWait, answer: Answer | 'outOfTime'): Verdict {
+    if (answer === 'outOfTime') return this.withoutWaiting(call, counter);
+    if (answer === 'unavailable') return this.withoutRedis(call, fallback);
+    return typeof answer === 'object' ? this.refuse(call, answer, 'fleet') : this.pass(call, answer);
   }
 
   /** Redis is there, but the call cannot wait for it. */

@@ -40,7 +40,7 @@ class WindowShare implements Share, CallHook {
   private held = 0;
   /** How far the bucket was from full at `owedAt`. */
   private owed = 0;
-  private owedAt = 0;
+  private owedAt = -Infinity;
 
   constructor(private readonly whole: Whole) {
     this.admitted = new SlidingCounter(whole.terms.windowMs, SLICES);
@@ -92,6 +92,7 @@ class WindowShare implements Share, CallHook {
   }
 
   private owedBy(now: number, limit: number): number {
+    if (this.owed === 0) return 0;
     return Math.max(0, this.owed - (Math.max(0, now - this.owedAt) * limit) / this.whole.terms.windowMs);
   }
 }

@@ -1,7 +1,7 @@
 import { Stage, type Call, type Check, type Pending, type Verdict } from '../../../core/check.js';
 import { failureMode, FixedFallback } from '../../../core/on-failure.js';
 import { Grade, type ParamFlowRule } from '../../../rules/types.js';
-import type { Fallback } from '../../../stats/shared/gate.js';
+import type { Fallback } from '../../../stats/shared/redis-wait.js';
 import { localParamCheck, type ParamScope } from '../local-check.js';
 import type { ParamContext, ValueTable } from '../value-table.js';
 import { refuseLongArray, valuesAt, type ParamValue } from '../values.js';
