@@ -79,7 +79,8 @@ function timeOf({ timeMs, time }: Fields): LogTime | undefined {
 
 function resourceOf({ resource, request, method, path }: Fields, names: Names): string | undefined {
   if (resource !== undefined) return textOf(resource);
-  if (typeof method === 'string' && typeof path === 'string') return names.resource(`${method.toUpperCase()} ${path}`);
+  if (typeof method === 'string' && typeof path === 'string')
+    return names.resource(`${method.trim().toUpperCase()} ${path.trim()}`);
   return typeof request === 'string' ? names.resource(request) : undefined;
 }
 
