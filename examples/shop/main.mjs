@@ -55,12 +55,12 @@ async function runDemo({ redis, dashboard }, defer, signal) {
   const rulesPath = fileURLToPath(new URL('../../rules', import.meta.url));
   const rules = await readFlowRules(rulesPath);
   const provider = await startPaymentProvider();
-  defer(provider.close);
+  defer(() => provider.close());
   const start = redis === undefined ? startOneProcess : startThreeProcesses;
   const shops = await start({ redis, rulesPath, paymentUrl: provider.url, ...rules, defer });
   const link = dashboard && (await openDashboard(shops.dashboardTarget, defer));
   const customers = startCustomers(shops.urls);
-  defer(customers.close);
+  defer(() => customers.close());
 
   const view = createView();
   const story = new Story({ shops, provider, customers, view, signal });

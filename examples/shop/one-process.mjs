@@ -13,7 +13,7 @@ export async function startOneProcess({ rulesPath, paymentUrl, flowRules, produc
   await cp(rulesPath, copy, { recursive: true });
   const shop = await startShop({ rulesPath: copy, paymentUrl });
   defer(() => shop.sentinel.close());
-  defer(shop.close);
+  defer(() => shop.close());
 
   return {
     title: `A shop is up at ${shop.url}/products, on a copy of rules/.`,
