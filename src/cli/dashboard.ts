@@ -19,7 +19,9 @@ export function registerDashboard(program: Command): void {
     .option('--port <port>', 'the port (default: 8710; 0 picks a free one)', wholeNumber(0, 65_535))
     .option('--host <address>', 'where to listen (default: 127.0.0.1); beyond loopback it needs --allow-host')
     .option('--allow-host <names...>', 'the names by which browsers on other machines reach it')
-    .addOption(new Option('--token <token>', '16 characters or more (default: a random one)').env('SENTINEL_TOKEN'))
+    .addOption(
+      new Option('--token <token>', '16 characters or more (default: a random one)').env('SENTINEL_DASHBOARD_TOKEN'),
+    )
     .option('--read-only', 'show everything and change nothing')
     .addOption(jsonOption())
     .action((options: DashboardOptions) =>

@@ -12,7 +12,7 @@ export interface FleetOptions {
 /** Adds a command that talks to a fleet. */
 export function fleetCommand(program: Command, name: string): Command {
   const options = [
-    new Option('--redis <url>', 'such as redis://127.0.0.1:6379; there is no default').env('SENTINEL_REDIS'),
+    new Option('--redis <url>', 'such as redis://127.0.0.1:6379; there is no default').env('SENTINEL_REDIS_URL'),
     new Option('--namespace <name>', "the fleet's namespace").env('SENTINEL_NAMESPACE').default('default'),
     new Option('--timeout-ms <ms>', 'how long to wait for Redis').argParser(wholeNumber(1)).default(3000),
   ];
@@ -24,7 +24,7 @@ export function fleetCommand(program: Command, name: string): Command {
 /** Runs `work` with a coordinator, and closes it. Only this loads ioredis. */
 export async function withFleet<T>(options: FleetOptions, work: (cluster: RedisCoordinator) => Promise<T>): Promise<T> {
   const { redis, namespace, timeoutMs } = options;
-  if (!redis) throw new Error('no Redis was named: give --redis URL, or set SENTINEL_REDIS');
+  if (!redis) throw new Error('no Redis was named: give --redis URL, or set SENTINEL_REDIS_URL');
   const { RedisCoordinator } = await import('../redis/index.js');
   const cluster = new RedisCoordinator({ redis, namespace, operationTimeoutMs: timeoutMs });
   try {

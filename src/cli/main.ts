@@ -14,7 +14,7 @@ import { registerValidate } from './validate.js';
 
 const EXAMPLES = `
 Examples:
-  export SENTINEL_REDIS=redis://127.0.0.1:6379 SENTINEL_NAMESPACE=shop
+  export SENTINEL_REDIS_URL=redis://127.0.0.1:6379 SENTINEL_NAMESPACE=shop
   sentinel-flow top                          what is blocked, and by which rule
   sentinel-flow switch recommendations off   shed a feature
   sentinel-flow push rules/ --dry-run        what a push would change

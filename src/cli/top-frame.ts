@@ -5,7 +5,7 @@ import type { RedisCoordinator } from '../redis/index.js';
 import { columns, plural } from './output.js';
 
 const MAX_NAME_LENGTH = 40;
-const HEADINGS = ['RESOURCE', 'PASS/S', 'BLOCK/S', 'ERROR/S', 'AVG MS', 'ACTIVE', 'BREAKER', 'BLOCKED BY'];
+const HEADINGS = ['RESOURCE', 'PASS/S', 'BLOCK/S', 'ERROR/S', 'AVG MS', 'ACTIVE', 'WHY'];
 
 /** Rates are calls a second. */
 interface Row {
@@ -49,7 +49,7 @@ export async function readFrame(cluster: RedisCoordinator, seconds: number): Pro
     stats.ruleHits
       .filter(({ rule, last }) => last && !('dryRun' in rule && rule.dryRun))
       .sort((a, b) => a.last!.time - b.last!.time)
-      .map(({ kind, rule, last }) => [last!.resource, `${kind}: ${describeRule(kind, rule)}`]),
+      .map(({ kind, rule, last }) => [last!.resource, describeRule(kind, rule)]),
   );
   const resources = stats.resources
     .map(({ name, pass, block, exception, avgRt, concurrency }) => ({
@@ -81,8 +81,7 @@ export function frameLines(frame: Frame, namespace: string, limit: number): stri
     .map((row) => [
       clipped(printable(row.name), MAX_NAME_LENGTH),
       ...[row.pass, row.block, row.exception, row.avgRt, row.concurrency].map(figure),
-      row.tripped > 0 ? `open ${row.tripped}/${processes}` : '',
-      row.blockedBy ?? '',
+      [row.tripped > 0 && `breaker ${row.tripped}/${processes}`, row.blockedBy].filter(Boolean).join(', '),
     ]);
   const hidden = resources.length - rows.length;
   return [

@@ -110,7 +110,7 @@ describe('the command line, from the packed tarball', () => {
     it('has no default Redis, and refuses bad arguments', async () => {
       expect(await failure('get'))
         .to.include('--redis')
-        .and.include('SENTINEL_REDIS');
+        .and.include('SENTINEL_REDIS_URL');
       expect(await failure('switch', 'sale', 'maybe')).to.include('on, off');
       expect(await failure('rollback', '1.5')).to.include('whole number');
     });
@@ -127,7 +127,7 @@ describe('the command line, from the packed tarball', () => {
     const urlWith = (password: string) => `redis://:${password}@127.0.0.1:${redis.port}`;
 
     it('ends each command with one message when it is down or frozen', async () => {
-      env = { SENTINEL_REDIS: urlWith('right-s3cret') };
+      env = { SENTINEL_REDIS_URL: urlWith('right-s3cret') };
       redis.freeze();
       expect(await failure('get', '--timeout-ms', '300')).to.include('Redis');
       await redis.kill();
@@ -144,7 +144,7 @@ describe('the command line, from the packed tarball', () => {
       expect(await failure('get', '--redis', url))
         .to.include('WRONGPASS')
         .and.not.include('s3cret');
-      env = { SENTINEL_REDIS: url, SENTINEL_TOKEN: 'a-long-s3cret-token' };
+      env = { SENTINEL_REDIS_URL: url, SENTINEL_DASHBOARD_TOKEN: 'a-long-s3cret-token' };
       const slips = [
         ['get', url],
         ['get', `--rediss=${url}`],
@@ -175,7 +175,7 @@ describe('the command line, from the packed tarball', () => {
     async function startFleet(...ownRules: object[]) {
       fleet = await startShopFleet(redis.url, ...ownRules);
       cleanups.push(fleet.stop);
-      env = { SENTINEL_REDIS: redis.url, SENTINEL_NAMESPACE: fleet.namespace };
+      env = { SENTINEL_REDIS_URL: redis.url, SENTINEL_NAMESPACE: fleet.namespace };
     }
 
     const storedVersion = async () => (await fleet.cluster.getRules())?.version;
@@ -272,7 +272,7 @@ describe('the command line, from the packed tarball', () => {
       await fleet.ask('keepCalling', '\x1b[2J\x9b\nforged');
       const table = await eventually(async () => {
         const { stdout } = await succeed('top', '--once');
-        expect(stdout).to.match(/^checkout +0 +[1-9].*flow: 0 a second$/m);
+        expect(stdout).to.match(/^checkout +0 +[1-9].* 0 a second$/m);
         expect(stdout).to.include('\\u001b[2J\\u009b\\u000aforged');
         return stdout;
       });
@@ -300,7 +300,7 @@ describe('the command line, from the packed tarball', () => {
       };
       expect(await linkOf(start('dashboard', '--port', '0', '--json'))).to.match(/^http:\/\/127.0.0.1:\d+\/#token=./);
 
-      env['SENTINEL_TOKEN'] = TOKEN;
+      env['SENTINEL_DASHBOARD_TOKEN'] = TOKEN;
       const served = start('dashboard', '--port', '0', '--read-only', '--json');
       const link = await linkOf(served);
       const client = clientOf(link);
