@@ -52,6 +52,7 @@ export class EventLoopCheck implements Check<SystemRule> {
     if (delayMs > limitMs) return this.refuse(call, delayMs);
     const backlogMs = this.watch.backlogMs(call.now);
     if (backlogMs <= limitMs / 2) return undefined;
+    if (this.watch.likelyWaitMs >= limitMs) return this.refuse(call, this.watch.likelyWaitMs);
     if (call.waitBudgetMs < limitMs) return backlogMs > 2 * limitMs ? this.refuse(call, backlogMs) : undefined;
     return { blocked: false, waitsFor: 'queue', start: (resume) => this.hold(call, limitMs, resume) };
   }
@@ -66,7 +67,7 @@ export class EventLoopCheck implements Check<SystemRule> {
   }
 
   private hold(call: Call, limitMs: number, resume: (verdict: Verdict) => void): () => void {
-    const since = call.now;
+    const since = call.now - this.watch.likelyWaitMs;
     const cancel = (): void => {
       this.held.delete(decide);
       cancelTimer();

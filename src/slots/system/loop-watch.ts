@@ -27,6 +27,8 @@ export class LoopWatch {
   /** Connections accepted since a turn last had none. */
   private accepted = 0;
   private acceptingSince = 0;
+  /** The longest that one of those accepts was kept waiting by other work. */
+  private longestPauseMs = 0;
   private hasAccepted = false;
 
   /** `onBacklogEmpty` runs at the end of the first turn that accepts no connection. */
@@ -56,6 +58,11 @@ export class LoopWatch {
     return this.accepted < SHORTEST_RUN ? 0 : now - this.acceptingSince;
   }
 
+  /** How long a connection in that backlog has probably waited: it came, on average, halfway through the longest pause. */
+  get likelyWaitMs(): number {
+    return this.longestPauseMs / 2;
+  }
+
   stop(): void {
     if (this.marker === undefined) return;
     clearImmediate(this.marker);
@@ -78,10 +85,13 @@ export class LoopWatch {
   }
 
   private readonly onAccept = (): void => {
+    const now = this.clock.now();
+    const busyMs = this.busyMs(now);
     if (this.accepted++ === 0) {
-      const now = this.clock.now();
-      this.acceptingSince = now - this.busyMs(now);
+      this.acceptingSince = now - busyMs;
+      this.longestPauseMs = 0;
     }
+    this.longestPauseMs = Math.max(this.longestPauseMs, busyMs);
     this.hasAccepted = true;
   };
 

@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import { expect } from 'chai';
 import { Sentinel, type Priority } from 'sentinel-flow';
 import { ManualClock } from 'sentinel-flow/testing';
+import { eventually } from '../../support/eventually.js';
 
 describe('the maxEventLoopDelayMs system rule', () => {
   const engines: Sentinel[] = [];
@@ -93,7 +94,8 @@ describe('the maxEventLoopDelayMs system rule', () => {
   it('watches only while the rule is loaded and calls come', async () => {
     const { time, sentinel, passes } = setup();
     const isWatching = () => hasSubscribers('net.server.socket');
-    expect(isWatching()).to.equal(false);
+    // An engine of an earlier test may not have stopped yet.
+    await eventually(() => !isWatching());
     passes();
     expect(isWatching()).to.equal(true);
     time.tick(1001);
@@ -119,7 +121,7 @@ describe('the maxEventLoopDelayMs system rule', () => {
     /** Node accepts one connection a turn, so no turn is long however many wait. Gives what became of each. */
     async function flood(
       connections: number,
-      { acceptMs = 0, handlerMs = 10, priority = (_index: number): Priority => 'normal' },
+      { acceptMs = 0, pauseMs = 0, handlerMs = 10, priority = (_index: number): Priority => 'normal' },
     ) {
       const { time, sentinel, passes } = setup();
       const results: Promise<string>[] = [];
@@ -135,6 +137,7 @@ describe('the maxEventLoopDelayMs system rule', () => {
       passes();
       const { port } = server.address() as AddressInfo;
       for (let index = 0; index < connections; index++) connect(port, '127.0.0.1').on('error', () => {});
+      time.tick(pauseMs);
       await once(server, 'close');
       const outcomes = await Promise.all(results);
       expect([time.pendingTimers, sentinel.inboundStats().queued]).to.eql([0, 0]);
@@ -159,6 +162,10 @@ describe('the maxEventLoopDelayMs system rule', () => {
 
     it('sheds nothing when the backlog can be worked off in time', async () => {
       expect(new Set(await flood(60, { handlerMs: 1 }))).to.eql(new Set(['served']));
+    });
+
+    it('sheds connections that came during a long pause, however quickly they are then accepted', async () => {
+      expect(new Set((await flood(20, { handlerMs: 0, pauseMs: 200 })).slice(2))).to.eql(new Set(['eventLoop']));
     });
 
     it('holds no call past the budget while the backlog never empties', async () => {
