@@ -51,7 +51,7 @@ export class Backlog {
       // A shared store's leases and delays run on its own, real, time.
       clock: this.store.shared ? systemClock : clock,
       concurrency,
-      run: (claim) => this.#track(claim.controller, this.#replay(claim)),
+      start: (claim) => void this.#track(claim.controller, this.#replay(claim)),
       onOutage: (error) => this.#warn('queueUnreachable', `cannot reach its store: ${messageOf(error)}`, error),
     });
   }
@@ -124,21 +124,18 @@ export class Backlog {
     return work;
   }
 
-  async #replay(claim: Claim): Promise<number> {
+  async #replay(claim: Claim): Promise<void> {
     const { job, controller } = claim;
     // Stores count a lapsed claim as a try, so that a job which kills its process does not do so for ever.
     if (job.attempts > this.#options.attempts) {
-      this.consumer.settleLater(claim, this.#bury(job.attempts, new Error('Its process died or lost its claim')));
-      return 0;
+      return this.consumer.finish(claim, this.#bury(job.attempts, new Error('Its process died or lost its claim')));
     }
     try {
       // Replay must not inherit the origin or deadline of whichever call happened to wake the consumer.
       await this.#engine.within(undefined, () => this.#options.handle(job, controller));
-      this.consumer.settleLater(claim, REMOVE);
-      return 0;
+      this.consumer.finish(claim, REMOVE);
     } catch (error) {
-      this.consumer.settleLater(claim, this.verdictOn(job, error));
-      return this.#restAfter(error);
+      this.consumer.finish(claim, this.verdictOn(job, error), this.#restAfter(error));
     }
   }
 

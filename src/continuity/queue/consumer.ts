@@ -18,8 +18,8 @@ export interface ConsumerOptions {
   readonly store: JobStore;
   readonly clock: Clock;
   readonly concurrency: number;
-  /** Runs a claimed job and settles it. Resolves to how long its place should then stay empty. Never rejects. */
-  readonly run: (claim: Claim) => Promise<number>;
+  /** Starts a claimed job, whose end it must report to `finish`. */
+  readonly start: (claim: Claim) => void;
   readonly onOutage: (error: unknown) => void;
 }
 
@@ -73,6 +73,13 @@ export class Consumer {
     return message;
   }
 
+  /** Settles a job given to `start`, and keeps its place empty for `restMs`. */
+  finish(claim: Claim, verdict: Verdict, restMs = 0): void {
+    if (restMs > 0 && this.#state === 'taking') this.#freePlaceIn(restMs);
+    else this.#freePlaces++;
+    this.settleLater(claim, verdict);
+  }
+
   wake(): void {
     this.#wanted = true;
     if (this.#state !== 'stopped') this.#loop ??= this.#exchangeWhileWanted();
@@ -86,6 +93,7 @@ export class Consumer {
 
   /** Sends the last verdicts. Resolves to how many the store did not take. */
   async stop(): Promise<number> {
+    if (this.#verdicts.length > 0) this.wake();
     await keepAlive(this.#loop);
     this.#state = 'stopped';
     this.#cancelTimer?.();
@@ -131,7 +139,8 @@ export class Consumer {
       this.#wanted ||= this.#verdicts.length > 0;
       this.#release(verdicts);
       for (const index of lost) this.#lose(renew[index]!);
-      for (const job of jobs) void this.#run(this.hold(job, owner));
+      this.#freePlaces -= jobs.length;
+      for (const job of jobs) this.#options.start(this.hold(job, owner));
       return Math.min(this.#freePlaces > 0 && this.#state === 'taking' ? nextInMs : Infinity, store.renewEveryMs / 2);
     } catch (error) {
       if (!this.#storeIsDown) onOutage(error);
@@ -152,13 +161,7 @@ export class Consumer {
     if (this.#claims.delete(claim)) claim.controller.abort(new Postponed('The claim on this job has lapsed', 0));
   }
 
-  async #run(claim: Claim): Promise<void> {
-    this.#freePlaces--;
-    const restMs = await this.#options.run(claim);
-    if (restMs === 0 || this.#state !== 'taking') {
-      this.#freePlaces++;
-      return this.wake();
-    }
+  #freePlaceIn(restMs: number): void {
     const endRest = (): void => {
       this.#rests.delete(cancel);
       this.#freePlaces++;

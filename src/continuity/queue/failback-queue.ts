@@ -50,7 +50,15 @@ export class FailbackQueue<Payload = unknown> {
     this.#handle = async ({ key, payload, attempts }, controller) => {
       await sentinel.run(
         name,
-        ({ signal }) => handler(JSON.parse(payload) as Payload, { key, attempt: attempts + 1, signal }),
+        (call) =>
+          handler(JSON.parse(payload) as Payload, {
+            key,
+            attempt: attempts + 1,
+            // A signal is costly to make, and few handlers read it.
+            get signal() {
+              return call.signal;
+            },
+          }),
         { args: [key], signal: controller.signal, timeoutMs },
       );
     };
