@@ -56,13 +56,14 @@ async function runDemo({ redis, dashboard }, defer, signal) {
   const rules = await readFlowRules(rulesPath);
   const provider = await startPaymentProvider();
   defer(() => provider.close());
+  const view = createView();
+  const warn = (message) => view.say(`warning: ${message}`);
   const start = redis === undefined ? startOneProcess : startThreeProcesses;
-  const shops = await start({ redis, rulesPath, paymentUrl: provider.url, ...rules, defer });
+  const shops = await start({ redis, rulesPath, paymentUrl: provider.url, ...rules, warn, defer });
   const link = dashboard && (await openDashboard(shops.dashboardTarget, defer));
   const customers = startCustomers(shops.urls);
   defer(() => customers.close());
 
-  const view = createView();
   const story = new Story({ shops, provider, customers, view, signal });
   view.say(shops.title);
   if (link) view.say(`Console: ${link}`);

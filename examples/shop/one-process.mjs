@@ -6,12 +6,12 @@ import { applyEdits, modify } from 'jsonc-parser';
 import { readShop } from './readings.mjs';
 import { startShop } from './shop.mjs';
 
-export async function startOneProcess({ rulesPath, paymentUrl, flowRules, productsRule, defer }) {
+export async function startOneProcess({ rulesPath, paymentUrl, flowRules, productsRule, warn, defer }) {
   // A copy, so that the demo leaves the checkout as it found it.
   const copy = await mkdtemp(join(tmpdir(), 'sentinel-flow-demo-'));
   defer(() => rm(copy, { recursive: true, force: true }));
   await cp(rulesPath, copy, { recursive: true });
-  const shop = await startShop({ rulesPath: copy, paymentUrl });
+  const shop = await startShop({ rulesPath: copy, paymentUrl, onWarning: ({ message }) => warn(message) });
   defer(() => shop.sentinel.close());
   defer(() => shop.close());
 

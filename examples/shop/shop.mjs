@@ -7,9 +7,10 @@ import { listen } from './listen.mjs';
 
 const PRODUCTS = ['kettle', 'teapot', 'toaster'];
 
-export async function startShop({ rulesPath, paymentUrl, cluster }) {
+export async function startShop({ rulesPath, paymentUrl, cluster, onWarning }) {
   // allowFaults lets a drill from rules/faults.jsonc, or from the console, act here.
   const sentinel = new Sentinel({ cluster, allowFaults: true });
+  sentinel.on('warning', onWarning);
   await sentinel.useSource(fileSource(rulesPath));
   await sentinel.ready();
 

@@ -5,7 +5,7 @@ import { RedisCoordinator, RedisError } from 'sentinel-flow/redis';
 
 const NAMESPACE = 'sentinel-flow-demo';
 
-export async function startThreeProcesses({ redis, rulesPath, paymentUrl, flowRules, productsRule, defer }) {
+export async function startThreeProcesses({ redis, rulesPath, paymentUrl, flowRules, productsRule, warn, defer }) {
   const cluster = new RedisCoordinator({ redis, namespace: NAMESPACE, operationTimeoutMs: 2000 });
   defer(() => cluster.close());
   const withLimit = (count) => ({
@@ -20,10 +20,10 @@ export async function startThreeProcesses({ redis, rulesPath, paymentUrl, flowRu
   }
 
   const settings = { redis, namespace: NAMESPACE, rulesPath, paymentUrl };
-  const shops = Array.from({ length: 3 }, () => forkShop(defer));
+  const shops = Array.from({ length: 3 }, () => forkShop(warn, defer));
   const askAll = (message) => Promise.all(shops.map((ask) => ask(message)));
   return {
-    title: `Three shop processes share one limit, in Redis namespace ${NAMESPACE}.`,
+    title: `Three shops share one limit, in the Redis namespace ${NAMESPACE}.`,
     howRulesChange: 'A rule is pushed',
     urls: await askAll(settings),
     dashboardTarget: cluster,
@@ -33,7 +33,7 @@ export async function startThreeProcesses({ redis, rulesPath, paymentUrl, flowRu
 }
 
 /** Gives the function that sends the process a message and resolves with its answer. */
-function forkShop(defer) {
+function forkShop(warn, defer) {
   const child = fork(new URL('./worker.mjs', import.meta.url));
   const ended = new AbortController();
   const exit = once(child, 'exit').then(() => ended.abort());
@@ -46,7 +46,9 @@ function forkShop(defer) {
     try {
       const answer = once(child, 'message', { signal: ended.signal });
       child.send(message);
-      return (await answer)[0];
+      const [{ value, warnings }] = await answer;
+      warnings.forEach((warning) => warn(warning));
+      return value;
     } catch (cause) {
       throw new Error(`Shop process ${child.pid} has ended.`, { cause });
     }

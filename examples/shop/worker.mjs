@@ -7,10 +7,13 @@ import { startShop } from './shop.mjs';
 // Ctrl-C reaches the whole process group, and it is the parent that decides when to stop.
 process.on('SIGINT', () => {});
 const disconnected = once(process, 'disconnect');
-const answer = (value) => process.connected && process.send(value, () => {});
+const warnings = [];
+// The pushed flow rules are meant to outrank those of the file.
+const onWarning = ({ code, message }) => code !== 'hiddenRules' && warnings.push(message);
+const answer = (value) => process.connected && process.send({ value, warnings: warnings.splice(0) }, () => {});
 
 const [{ redis, namespace, ...settings }] = await once(process, 'message');
-const shop = await startShop({ ...settings, cluster: new RedisCoordinator({ redis, namespace }) });
+const shop = await startShop({ ...settings, onWarning, cluster: new RedisCoordinator({ redis, namespace }) });
 process.on('message', () => answer(readShop(shop.sentinel)));
 answer(shop.url);
 

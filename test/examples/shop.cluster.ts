@@ -15,8 +15,8 @@ const STORY = [
   /Done/,
 ];
 
-function expectStory({ code, stdout }: { code: number; stdout: string }) {
-  expect(code).to.equal(0);
+function expectStory({ code, stdout, stderr }: { code: number; stdout: string; stderr: string }) {
+  expect([code, stderr]).to.eql([0, '']);
   expect(stdout).to.match(new RegExp(STORY.map(({ source }) => source).join('[^]*')));
   expect(stdout).not.to.include('\x1b');
   // Seconds in which the machine stalled may read high or low, so this is the median.
