@@ -11,6 +11,8 @@ export { ClusterLink } from './cluster-link.js';
 export type { Engine } from './engine.js';
 export { enter, enterCall } from './enter.js';
 export type { LiveCall } from './live-call.js';
+export type { LoadedRule } from './loaded-rule.js';
+export type { PlannedResource } from './planned-resource.js';
 export { NO_RULES } from './rule-layers.js';
 export { engineOf } from './sentinel.js';
 export { ruleHits } from './snapshot.js';
