@@ -119,6 +119,12 @@ describe('topologies', () => {
     const fleet = await joinTwo();
     const spread = Array.from({ length: 20 }, (_, index) => `r${index}`);
     await expectSharing(fleet, ['a', 'GET:/u/{id}', 'x{}y', ...spread]);
+    fleet[0].sentinel.loadRules({
+      paramFlow: [{ resource: 'p', paramIdx: 0, count: 1, durationInSec: 3600, clusterMode: true }],
+    });
+    const values = Array.from({ length: 300 }, (_, value) => ({ args: [`{${value % 150}}`] }));
+    const entries = await Promise.allSettled(values.map((options) => fleet[0].sentinel.entry('p', options)));
+    expect(entries.filter(({ status }) => status === 'fulfilled')).to.have.length(150);
     expect(fleet.flatMap(({ events }) => events)).to.eql([]);
     for (const { client } of masters) {
       const keys = await client.keys('*');
