@@ -17,7 +17,9 @@ const redis = await startRedis();
 const proxy = await startProxy(redis.port);
 const pusher = new RedisCoordinator({ redis: redis.url, namespace: 'soak', operationTimeoutMs: 500 });
 let { version } = await pusher.pushRules(rulesFor(0));
-const workers = await Promise.all([1, 2, 3].map(() => startChild(new URL('worker.mjs', import.meta.url), { url: proxy.url })));
+const workers = await Promise.all(
+  [1, 2, 3].map(() => startChild(new URL('worker.mjs', import.meta.url), { url: proxy.url })),
+);
 
 // By second of the cycle. Redis loses its data only in the first cycles, so that a leak has time to show in the rest.
 const faults = {
@@ -61,7 +63,8 @@ for (let round = 1; round <= cycles * CYCLE_SECONDS; round++) {
   await sleep(Math.max(0, start + round * 1000 - performance.now()));
   await faults[round % CYCLE_SECONDS]?.(Math.floor(round / CYCLE_SECONDS));
   await push(round);
-  if (round % CYCLE_SECONDS === 0) console.log(`minute ${samples.push(await sample())}:`, JSON.stringify(samples.at(-1)));
+  if (round % CYCLE_SECONDS === 0)
+    console.log(`minute ${samples.push(await sample())}:`, JSON.stringify(samples.at(-1)));
 }
 const endings = await Promise.all(workers.map((worker) => worker.request('finish')));
 await Promise.all([pusher.close(), ...workers.map((worker) => worker.kill())]);

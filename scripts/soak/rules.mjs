@@ -17,10 +17,22 @@ export function rulesFor(round) {
       { resource: 'fleetRate', limitApp: 'other', count: 5, ...shared, clusterConfig: { strict: true } },
       { resource: 'fleetPaced', count: varied(100), controlBehavior: 'pacing', ...shared },
       { resource: 'fleetPermits', grade: 'concurrency', count: varied(2), ...shared },
-      ...(round % 2 ? [{ resource: `passing-${round}`, count: 1, ...shared }, { resource: 'queue', count: 5, dryRun: true }] : []),
+      ...(round % 2
+        ? [
+            { resource: `passing-${round}`, count: 1, ...shared },
+            { resource: 'queue', count: 5, dryRun: true },
+          ]
+        : []),
     ],
     degrade: [
-      { resource: 'flaky', grade: 'errorRatio', count: 0.3, timeWindow: 1, probeCount: 2, recovery: { steps: [0.5], stepMs: 500 } },
+      {
+        resource: 'flaky',
+        grade: 'errorRatio',
+        count: 0.3,
+        timeWindow: 1,
+        probeCount: 2,
+        recovery: { steps: [0.5], stepMs: 500 },
+      },
       { resource: 'item/.*', regex: true, grade: 'slowRatio', count: varied(20), timeWindow: 1, sampleCount: 4 },
     ],
     system: [{ qps: varied(600), maxThread: 200, highestCpuUsage: 0.99, maxEventLoopDelayMs: 100 }],
@@ -36,4 +48,17 @@ export function rulesFor(round) {
   };
 }
 
-export const RESOURCES = ['rate', 'warm', 'queue', 'adaptive', 'nested', 'item', 'fleetRate', 'fleetPaced', 'fleetPermits', 'flaky', 'hot', 'fleetHot'];
+export const RESOURCES = [
+  'rate',
+  'warm',
+  'queue',
+  'adaptive',
+  'nested',
+  'item',
+  'fleetRate',
+  'fleetPaced',
+  'fleetPermits',
+  'flaky',
+  'hot',
+  'fleetHot',
+];

@@ -13,7 +13,12 @@ const CALLS_PER_TICK = 10;
 const TICK_MS = 10;
 
 // Small bounds fill within the first minutes, after which memory must not grow.
-const cluster = new RedisCoordinator({ redis: settings.url, namespace: 'soak', expectedProcesses: 3, maxKeysPerRule: 500 });
+const cluster = new RedisCoordinator({
+  redis: settings.url,
+  namespace: 'soak',
+  expectedProcesses: 3,
+  maxKeysPerRule: 500,
+});
 const sentinel = new Sentinel({ cluster, allowFaults: true, maxResources: 300, maxOrigins: 300, maxParamValues: 300 });
 const outcomes = { ok: 0, blocked: 0, failed: 0, timedOut: 0, aborted: 0, unexpected: 0, unhandled: 0 };
 let unsettled = 0;
@@ -61,7 +66,12 @@ async function call() {
     { timeoutMs: 20, fallback: () => {} },
   ]);
   unsettled++;
-  outcomes[await sentinel.run(resource, work, { ...options, ...strategy, signal }).then(() => 'ok', (error) => outcomeOf(error, signal))]++;
+  outcomes[
+    await sentinel.run(resource, work, { ...options, ...strategy, signal }).then(
+      () => 'ok',
+      (error) => outcomeOf(error, signal),
+    )
+  ]++;
   unsettled--;
 }
 

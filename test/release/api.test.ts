@@ -10,12 +10,17 @@ const entryPoints = Object.entries<any>(JSON.parse(readFileSync('package.json', 
 const allExports = () => entryPoints.flatMap(({ file }) => exportsOf(file));
 
 function listing() {
-  const section = (title, declarations) => [`## ${title}`, ...declarations.map(({ text }) => text)].join('\n\n');
+  const shown = new Set();
+  const show = (one) => (shown.has(one) ? `${one.name}, as above` : shown.add(one) && one.text);
+  const section = (title, declarations) => [`## ${title}`, ...declarations.map(show)].join('\n\n');
   const exported = allExports();
   const mentioned = [...withMentioned(exported)].filter((one) => !exported.includes(one));
   return `${[
     ...entryPoints.map(({ specifier, file }) => section(specifier, exportsOf(file))),
-    section('Mentioned above, and not exported', mentioned.sort((a, b) => (a.text < b.text ? -1 : 1))),
+    section(
+      'Mentioned above, and not exported',
+      mentioned.sort((a, b) => (a.text < b.text ? -1 : 1)),
+    ),
   ].join('\n\n')}\n`;
 }
 
@@ -26,14 +31,28 @@ describe('the public API', () => {
   });
 
   it('has TSDoc on everything exported', () => {
-    expect(allExports().filter(({ documented }) => !documented).map(({ name }) => name)).to.deep.equal([]);
+    expect(
+      allExports()
+        .filter(({ documented }) => !documented)
+        .map(({ name }) => name),
+    ).to.deep.equal([]);
   });
 
   it('needs the types of no package but the one that an entry point serves', () => {
-    const needing = { redis: 'ioredis', express: 'express', fastify: 'fastify', koa: 'koa', nest: 'nest|rxjs' };
+    const needing = {
+      redis: 'ioredis',
+      dashboard: 'ioredis',
+      express: 'express',
+      fastify: 'fastify',
+      koa: 'koa',
+      nest: 'nest|rxjs',
+    };
     for (const { specifier, file } of entryPoints) {
       const own = new RegExp(needing[specifier.split('/')[1]!] ?? '^$');
-      expect(packagesLoadedBy(file).filter((name) => !own.test(name)), specifier).to.deep.equal([]);
+      expect(
+        packagesLoadedBy(file).filter((name) => !own.test(name)),
+        specifier,
+      ).to.deep.equal([]);
     }
   });
 });

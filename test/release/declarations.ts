@@ -22,16 +22,27 @@ function parse(file: string) {
   for (const statement of readFileSync(file, 'utf8').split(/\n(?=[a-z/])/)) {
     const [, direction, names, from] = LINKED.exec(statement) ?? [];
     for (const specifier of names?.split(',').filter((text) => text.trim()) ?? []) {
-      const [name, alias = name] = specifier.trim().replace(/^type /, '').split(' as ');
+      const [name, alias = name] = specifier
+        .trim()
+        .replace(/^type /, '')
+        .split(' as ');
       linked.set(alias!, { from: from!, name: name! });
       if (direction === 'export') exported.add(alias!);
     }
     const name = DECLARED.exec(statement)?.[1];
     if (name) {
-      const lines = statement.replace(COMMENT, '').split('\n').filter((line) => !/^\s*(#private;|private .*)?$/.test(line));
+      const lines = statement
+        .replace(COMMENT, '')
+        .split('\n')
+        .filter((line) => !/^\s*(#private;|private .*|\[attach\].*)?$/.test(line));
       const text = lines.join('\n').replace(/^(export )?(declare )?/, '');
       const overload = declared.get(name);
-      declared.set(name, { name, file, text: overload ? `${overload.text}\n${text}` : text, documented: overload?.documented ?? documented });
+      declared.set(name, {
+        name,
+        file,
+        text: overload ? `${overload.text}\n${text}` : text,
+        documented: overload?.documented ?? documented,
+      });
       if (statement.startsWith('export')) exported.add(name);
     }
     documented = statement.startsWith('/**');
@@ -44,7 +55,8 @@ function moduleAt(file: string) {
   return modules.get(file)!;
 }
 
-const fileOf = (importer: string, specifier: string) => resolve(dirname(importer), specifier.replace(/\.(c?)js$/, '.d.$1ts'));
+const fileOf = (importer: string, specifier: string) =>
+  resolve(dirname(importer), specifier.replace(/\.(c?)js$/, '.d.$1ts'));
 
 function find(file: string, name: string): Declaration | undefined {
   const { declared, linked } = moduleAt(file);
@@ -73,7 +85,9 @@ export function packagesLoadedBy(entry: string): string[] {
   const files = new Set([entry]);
   const packages = new Set<string>();
   for (const file of files) {
-    for (const [, specifier] of readFileSync(file, 'utf8').replace(COMMENT, '').matchAll(/(?:from |import\(|import )['"]([^'"]+)['"]/g)) {
+    for (const [, specifier] of readFileSync(file, 'utf8')
+      .replace(COMMENT, '')
+      .matchAll(/(?:from |import\(|import )['"]([^'"]+)['"]/g)) {
       if (specifier!.startsWith('.')) files.add(fileOf(file, specifier!));
       else if (!specifier!.startsWith('node:')) packages.add(specifier!);
     }

@@ -33,7 +33,9 @@ const imports = readdirSync('src', { recursive: true, encoding: 'utf8' })
   .filter((file) => /\.c?ts$/.test(file))
   .map((file) => file.replaceAll(sep, '/'))
   .flatMap((file) =>
-    [...readFileSync(`src/${file}`, 'utf8').matchAll(/(?:from |import |import\(|require\()'([^']+)'/g)].map(([, specifier]) => ({ file, specifier: specifier! })),
+    [...readFileSync(`src/${file}`, 'utf8').matchAll(/(?:from |import |import\(|require\()'([^']+)'/g)].map(
+      ([, specifier]) => ({ file, specifier: specifier! }),
+    ),
   );
 
 function isAllowed({ file, specifier }) {
@@ -52,7 +54,9 @@ describe('imports', () => {
   });
 
   it('of ioredis are all in redis/', () => {
-    const importers = imports.filter(({ specifier }) => specifier.startsWith('ioredis')).map(({ file }) => file.split('/')[0]);
+    const importers = imports
+      .filter(({ specifier }) => specifier.startsWith('ioredis'))
+      .map(({ file }) => file.split('/')[0]);
     expect(new Set(importers)).to.deep.equal(new Set(['redis']));
   });
 

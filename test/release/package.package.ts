@@ -13,7 +13,10 @@ const specifiers = Object.entries<any>(JSON.parse(readFileSync('package.json', '
 
 /** Loads every entry point that needs no peer, both ways, and enforces a rule. */
 function expectToWorkIn(project) {
-  for (const [file, load] of [['user.mjs', 'await import'], ['user.cjs', 'require']]) {
+  for (const [file, load] of [
+    ['user.mjs', 'await import'],
+    ['user.cjs', 'require'],
+  ]) {
     const program = `
       for (const specifier of ${JSON.stringify(specifiers)}) ${load}(specifier);
       const { Sentinel } = ${load}('sentinel-flow');
@@ -28,13 +31,28 @@ describe('the package', () => {
   it('works from its tarball, through import and require', async () => expectToWorkIn(await packedProject()));
 
   it('works from a git URL, through import and require', () => {
-    const [repository, project] = ['repository', 'project'].map((name) => mkdtempSync(join(tmpdir(), `sentinel-flow-${name}-`)));
+    const [repository, project] = ['repository', 'project'].map((name) =>
+      mkdtempSync(join(tmpdir(), `sentinel-flow-${name}-`)),
+    );
     try {
-      const files = run('.', 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard').split('\0').filter(Boolean);
+      const files = run('.', 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard')
+        .split('\0')
+        .filter(Boolean);
       for (const file of files) cpSync(file, join(repository!, file));
       run(repository, 'git', 'init', '--quiet');
       run(repository, 'git', 'add', '--all');
-      run(repository, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.invalid', 'commit', '--quiet', '--message', 'Test');
+      run(
+        repository,
+        'git',
+        '-c',
+        'user.name=test',
+        '-c',
+        'user.email=test@example.invalid',
+        'commit',
+        '--quiet',
+        '--message',
+        'Test',
+      );
       writeFileSync(join(project!, 'package.json'), '{ "private": true }');
       run(project, 'npm', 'install', '--prefer-offline', `git+${pathToFileURL(repository!).href}`);
       expectToWorkIn(project);
@@ -45,7 +63,10 @@ describe('the package', () => {
 
   it('satisfies publint and arethetypeswrong', async () => {
     const project = await packedProject();
-    const tarball = join(project, readdirSync(project).find((file) => file.endsWith('.tgz'))!);
+    const tarball = join(
+      project,
+      readdirSync(project).find((file) => file.endsWith('.tgz'))!,
+    );
     expect(run('.', 'npx', 'publint', 'run', tarball, '--strict')).to.contain('All good');
     // The package is ESM alone; Node 20.19 and TypeScript 5.8 let CommonJS require it.
     run('.', 'npx', 'attw', tarball, '--profile', 'esm-only');
