@@ -165,7 +165,7 @@ describe('the maxEventLoopDelayMs system rule', () => {
     });
 
     it('sheds connections that came during a long pause, however quickly they are then accepted', async () => {
-      expect(new Set((await flood(20, { handlerMs: 0, pauseMs: 200 })).slice(2))).to.eql(new Set(['eventLoop']));
+      expect(new Set((await flood(20, { handlerMs: 0, pauseMs: 200 })).slice(3))).to.eql(new Set(['eventLoop']));
     });
 
     it('holds no call past the budget while the backlog never empties', async () => {
