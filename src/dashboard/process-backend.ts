@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { setImmediate } from 'node:timers/promises';
 import { unixMs } from '../core/clock.js';
 import {
   ClusterLink,
@@ -20,13 +21,15 @@ import { Traffic, type Reading } from './traffic.js';
 
 const KEPT_SECONDS = 59;
 const KEPT_VERSIONS = 50;
+/** Calls get a turn of the event loop after this many figures have been read. */
+const FIGURES_A_TURN = 5000;
 
 /** One process, with no Redis. The console edits the rules in force, and keeps their history in memory. */
 export class ProcessBackend implements Backend {
   readonly close: () => void;
   readonly #sentinel: Sentinel;
   readonly #engine: Engine;
-  readonly #traffic = new Traffic(async (options) => this.#read(options.seconds, options.resource), KEPT_SECONDS);
+  readonly #traffic = new Traffic((options) => this.#read(options.seconds, options.resource), KEPT_SECONDS);
   #history: Revision[] = [];
   /** For the change that is being made here. */
   #note: string | undefined;
@@ -113,17 +116,24 @@ export class ProcessBackend implements Backend {
     this.#history = [revision, ...this.#history].slice(0, KEPT_VERSIONS);
   }
 
-  #read(span: number, name: string | undefined): Reading {
-    const { clock, resources } = this.#engine;
-    const now = clock.now();
-    const chosen = name === undefined ? [...resources.registry.values()] : [resources.registry.find(name)];
-    return {
-      time: Math.floor(unixMs(clock, now) / 1000 - 1) * 1000,
-      truncated: false,
-      resources: chosen
-        .filter((resource) => resource !== undefined)
-        .map(({ name, node }) => ({ name, concurrency: node.concurrency, seconds: node.seconds(now, span) })),
-    };
+  async #read(span: number, only: string | undefined): Promise<Reading> {
+    const {
+      clock,
+      resources: { registry },
+    } = this.#engine;
+    const time = Math.floor(unixMs(clock) / 1000 - 1) * 1000;
+    const resources: Reading['resources'][number][] = [];
+    for (const resource of only === undefined ? [...registry.values()] : [registry.find(only)]) {
+      if (resource === undefined) continue;
+      const { name, node } = resource;
+      const now = clock.now();
+      // A new second may begin between turns, and every resource must still give the same ones.
+      const late = Math.floor((unixMs(clock, now) - time) / 1000) - 1;
+      const seconds = node.seconds(now, span + late);
+      resources.push({ name, concurrency: node.concurrency, seconds: late > 0 ? seconds.slice(0, -late) : seconds });
+      if (resources.length % Math.ceil(FIGURES_A_TURN / span) === 0) await setImmediate();
+    }
+    return { time, resources, truncated: false };
   }
 }
 

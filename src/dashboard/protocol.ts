@@ -19,7 +19,7 @@ export interface ResourceRow extends Rates {
   readonly name: string;
   readonly concurrency: number;
   /** The worst state among its breakers; absent when it has none. */
-  readonly breaker?: BreakerState;
+  breaker?: BreakerState;
 }
 
 export interface BreakerRow {

@@ -55,18 +55,17 @@ export function blockRows(hits: readonly RuleHits[], now: number): BlockRow[] {
     });
 }
 
-/** Marks each resource with its worst breaker. `breakers` is in the order of `breakerRows`. */
-export function resourceRows(resources: readonly ResourceRow[], breakers: readonly BreakerRow[]): ResourceRow[] {
+/** Marks each resource with its worst breaker, and sorts in place. `breakers` is in the order of `breakerRows`. */
+export function resourceRows(resources: ResourceRow[], breakers: readonly BreakerRow[]): ResourceRow[] {
   const enforced = breakers.filter(({ dryRun }) => !dryRun).reverse();
   const worst = new Map(enforced.map((row) => [row.resource, WORST_FIRST[severity(row)]]));
   const tripped = ({ breaker = 'closed' }: ResourceRow): number => Number(breaker !== 'closed');
-  return resources
-    .map((row) => ({ ...row, breaker: worst.get(row.name) }))
-    .sort(
-      (a, b) =>
-        tripped(b) - tripped(a) ||
-        b.block + b.exception - (a.block + a.exception) ||
-        b.pass - a.pass ||
-        (a.name < b.name ? -1 : 1),
-    );
+  for (const row of resources) row.breaker = worst.get(row.name);
+  return resources.sort(
+    (a, b) =>
+      tripped(b) - tripped(a) ||
+      b.block + b.exception - (a.block + a.exception) ||
+      b.pass - a.pass ||
+      (a.name < b.name ? -1 : 1),
+  );
 }

@@ -23,14 +23,16 @@ class Sum {
   success = 0;
   rtMs = 0;
 
-  add(...seconds: readonly SecondCounts[]): this {
-    for (const { pass, block, exception, success, avgRt } of seconds) {
-      this.pass += pass;
-      this.block += block;
-      this.exception += exception;
-      this.success += success;
-      this.rtMs += avgRt * success;
-    }
+  add({ pass, block, exception, success, avgRt }: SecondCounts): void {
+    this.pass += pass;
+    this.block += block;
+    this.exception += exception;
+    this.success += success;
+    this.rtMs += avgRt * success;
+  }
+
+  addAll(seconds: readonly SecondCounts[]): this {
+    for (const second of seconds) this.add(second);
     return this;
   }
 
@@ -42,6 +44,12 @@ class Sum {
       avgRt: this.success > 0 ? Math.round((100 * this.rtMs) / this.success) / 100 : null,
     };
   }
+}
+
+// No spread: this runs for every resource each second, perhaps inside the process that serves the calls.
+function rowOf(name: string, concurrency: number, seconds: readonly SecondCounts[]): ResourceRow {
+  const { pass, block, exception, avgRt } = new Sum().addAll(seconds).over(MEAN_SECONDS);
+  return { name, concurrency, pass, block, exception, avgRt, breaker: undefined };
 }
 
 function pointsOf({ time, resources }: Reading, span: number): Point[] {
@@ -56,7 +64,7 @@ export class Traffic<R extends Reading> {
   readonly #span: number;
   /** All resources together: consecutive seconds. */
   #totals: Point[] = [];
-  #lastSeen = new Map<string, number>();
+  readonly #lastSeen = new Map<string, number>();
 
   /** `span` is how many seconds `read` can give. */
   constructor(read: Read<R>, span: number) {
@@ -69,17 +77,19 @@ export class Traffic<R extends Reading> {
     const reading = await this.#read({ seconds: MEAN_SECONDS });
     await this.#extendTotals(reading);
     const total = new Sum();
-    const rows = new Map<string, ResourceRow>();
+    const rows: ResourceRow[] = [];
     for (const { name, concurrency, seconds } of reading.resources) {
-      total.add(...seconds);
-      rows.set(name, { name, concurrency, ...new Sum().add(...seconds).over(MEAN_SECONDS) });
+      total.addAll(seconds);
+      rows.push(rowOf(name, concurrency, seconds));
+      this.#lastSeen.set(name, reading.time);
     }
-    const idle = [...this.#lastSeen]
-      .filter(([name, time]) => !rows.has(name) && reading.time - time < this.#span * 1000)
-      .slice(0, MAX_IDLE_NAMES);
-    this.#lastSeen = new Map([...Array.from(rows.keys(), (name) => [name, reading.time] as const), ...idle]);
-    for (const [name] of idle) rows.set(name, { name, concurrency: 0, ...new Sum().over(1) });
-    return { reading, total: total.over(MEAN_SECONDS), resources: [...rows.values()] };
+    let idle = 0;
+    this.#lastSeen.forEach((time, name) => {
+      if (time === reading.time) return;
+      if (reading.time - time >= this.#span * 1000 || ++idle > MAX_IDLE_NAMES) this.#lastSeen.delete(name);
+      else rows.push(rowOf(name, 0, []));
+    });
+    return { reading, total: total.over(MEAN_SECONDS), resources: rows };
   }
 
   /** The chart of all resources is as of the last `table`. */

@@ -110,11 +110,12 @@ export class StatNode {
   /** Up to `limit` (at most 60) whole seconds before the current one, oldest first. */
   seconds(now: number, limit: number): SecondCounts[] {
     const current = this.secondAt(now);
-    const length = Math.min(limit, HISTORY_SECONDS);
-    return Array.from({ length }, (_, offset) => {
-      const second = current - length + offset;
-      return { time: second * 1000, ...this.sum(second, second).toCounts() };
-    });
+    const seconds: SecondCounts[] = [];
+    for (let second = current - Math.min(limit, HISTORY_SECONDS); second < current; second++) {
+      const { pass, block, success, exception, avgRt } = this.sum(second, second).toCounts();
+      seconds.push({ time: second * 1000, pass, block, success, exception, avgRt });
+    }
+    return seconds;
   }
 
   stats(now: number): Stats {
