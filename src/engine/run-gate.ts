@@ -14,8 +14,6 @@ const budgets = new WeakMap<Resource, Budget>();
 
 /** The engine as the strategies of one `run` see it. */
 export class RunGate<T> implements Gate<T, LiveCall> {
-  readonly clock: Clock;
-  readonly random: () => number;
   readonly startedAt: number;
   readonly deadline: number;
   /** Tells the inbound request of a give-up. It is left to the caller where a fallback may yet recover. */
@@ -32,16 +30,26 @@ export class RunGate<T> implements Gate<T, LiveCall> {
   ) {
     const first = (this.first = engine.createCall(resource, options, true));
     first.extras.signal?.throwIfAborted();
-    this.clock = engine.clock;
-    this.random = engine.random;
     this.startedAt = first.now;
     this.deadline = Math.min(first.extras.deadline, first.now + (options.deadlineMs ?? Infinity));
     this.ambientParent = engine.storage?.getStore();
   }
 
+  get clock(): Clock {
+    return this.engine.clock;
+  }
+
+  get random(): () => number {
+    return this.engine.random;
+  }
+
+  get hasAsyncContext(): boolean {
+    return this.engine.storage !== undefined;
+  }
+
   open(attempt: number): LiveCall {
     const call = attempt === 1 ? this.first : this.reopen();
-    if (this.deadline !== Infinity) call.edit().deadline = this.deadline;
+    this.lendDeadline(call, this.deadline);
     return call;
   }
 
@@ -54,7 +62,7 @@ export class RunGate<T> implements Gate<T, LiveCall> {
   }
 
   lendDeadline(call: LiveCall, deadline: number): void {
-    call.edit().deadline = deadline;
+    if (call.extras.deadline !== deadline) call.edit().deadline = deadline;
   }
 
   perform(call: LiveCall, context: WorkContext): T | PromiseLike<T> {

@@ -25,6 +25,8 @@ export class Attempt<T> implements WorkContext {
   private readonly permit: Permit;
   /** `overrunning`: the result is known, but the work has not settled. */
   private phase: 'waiting' | 'running' | 'overrunning' | 'over' = 'waiting';
+  /** The deadline of nested calls, while the work has one and has not settled. */
+  private endsAt: number | undefined = undefined;
   private controller: AbortController | undefined = undefined;
   /** Kept for a signal that is first read after the abort. */
   private abort: { readonly reason: unknown } | undefined = undefined;
@@ -37,7 +39,9 @@ export class Attempt<T> implements WorkContext {
     this.permit = owner.gate.open(attempt);
   }
 
+  /** Lends the deadline only now, since most work makes no nested call and lending has a cost. */
   get entry(): Entry {
+    this.lendDeadline();
     return this.permit;
   }
 
@@ -97,7 +101,8 @@ export class Attempt<T> implements WorkContext {
     this.phase = 'running';
     // Bound methods, here and below, are smaller than closures.
     if (allowedMs !== Infinity) {
-      gate.lendDeadline(permit, permit.now + allowedMs);
+      this.endsAt = permit.now + allowedMs;
+      if (gate.hasAsyncContext) this.lendDeadline();
       const reason = timeoutMs < leftMs ? 'timeout' : 'deadline';
       this.cancelTimer = gate.clock.setTimer(this.timeOut.bind(this, reason), allowedMs);
     }
@@ -167,7 +172,12 @@ export class Attempt<T> implements WorkContext {
     this.phase = 'over';
     this.cancelTimer?.();
     // Background work that the attempt started must not be held to its deadline for ever.
-    this.owner.gate.lendDeadline(this.permit, Infinity);
+    this.endsAt = undefined;
+    this.lendDeadline();
     this.permit.release();
+  }
+
+  private lendDeadline(): void {
+    this.owner.gate.lendDeadline(this.permit, this.endsAt ?? Infinity);
   }
 }

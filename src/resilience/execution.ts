@@ -8,7 +8,6 @@ import type { RunOptions } from './options.js';
 
 /** The attempts of one `run`, and its one result. Subclasses say when another attempt starts. */
 export abstract class Execution<T> implements AttemptOwner<T> {
-  readonly result: Promise<T>;
   /** True if the result is the error of a bad option, which no fallback may hide. */
   wasMisused = false;
   /** How many attempts have started. */
@@ -23,18 +22,17 @@ export abstract class Execution<T> implements AttemptOwner<T> {
   constructor(
     readonly gate: Gate<T>,
     readonly options: RunOptions<unknown>,
-  ) {
-    this.result = new Promise((resolve, reject) => {
+  ) {}
+
+  start(): Promise<T> {
+    const result = new Promise<T>((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;
     });
-  }
-
-  start(): Promise<T> {
     const { signal } = this.options;
     if (signal !== undefined) this.follow(signal);
     this.launch();
-    return this.result;
+    return result;
   }
 
   onSuccess(value: T): void {

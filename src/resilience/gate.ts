@@ -23,6 +23,8 @@ export interface Gate<T, P extends Permit = Permit> {
   readonly startedAt: number;
   /** The clock reading by which the run must be over: its own deadline or its parent's, whichever is first. */
   readonly deadline: number;
+  /** Whether nested calls find their parent without being given it. */
+  readonly hasAsyncContext: boolean;
   /** The call for an attempt. Pass it to `decide` at once. */
   open(attempt: number): P;
   /** Puts the call to the rules. A promise rejects if the call is withdrawn. */
