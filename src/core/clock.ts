@@ -17,7 +17,6 @@ export interface Clock {
 }
 
 const LONGEST_NODE_TIMER_MS = 2 ** 31 - 1;
-const LONGEST_KEPT_LIST_MS = 30_000;
 
 /** Monotonic real time. */
 export const systemClock: Clock = {
@@ -34,9 +33,7 @@ export const systemClock: Clock = {
       else callback();
     };
     let timer = nodeTimer(fire, delayMs, options?.background);
-    // Node keeps a list of timers for each delay, and rebuilds it whenever its last referenced timer is cleared, which
-    // is most of what a timeout costs. An unreferenced one leaves the empty list in place until the delay has passed.
-    return () => clearTimeout(delayMs <= LONGEST_KEPT_LIST_MS ? timer.unref() : timer);
+    return () => clearTimeout(timer);
   },
 };
 

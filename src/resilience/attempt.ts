@@ -6,6 +6,7 @@ import { giveUpSerial } from '../core/gave-up.js';
 import { quote } from '../core/text.js';
 import { timeLeftMs, type Gate, type Permit } from './gate.js';
 import type { SingleRunOptions, WorkContext } from './options.js';
+import { setTimeLimit } from './time-limit.js';
 
 const DEFAULT_MAX_OVERRUN_MS = 60_000;
 
@@ -104,7 +105,7 @@ export class Attempt<T> implements WorkContext {
       this.endsAt = permit.now + allowedMs;
       if (gate.hasAsyncContext) this.lendDeadline();
       const reason = timeoutMs < leftMs ? 'timeout' : 'deadline';
-      this.cancelTimer = gate.clock.setTimer(this.timeOut.bind(this, reason), allowedMs);
+      this.cancelTimer = setTimeLimit(gate.clock, this.timeOut.bind(this, reason), allowedMs);
     }
     this.owner.onAdmit?.();
     try {

@@ -53,6 +53,16 @@ describe('timeouts', () => {
     expect(new Set(work.contexts.flatMap(({ entry, signal }) => [entry, signal])).size).to.equal(6);
   });
 
+  it('is never early on the real clock', async () => {
+    const { sentinel } = setUp({ clock: undefined });
+    for (const timeoutMs of [0.5, 1, 2.5, 5, 20]) {
+      const start = performance.now();
+      const error = await sentinel.run('a', never, { timeoutMs }).catch((thrown: unknown) => thrown);
+      expect(error).to.be.instanceOf(TimeoutError);
+      expect(performance.now() - start).to.be.at.least(timeoutMs);
+    }
+  });
+
   it('runs nothing when no time is left', async () => {
     const { sentinel, recorded, settle } = setUp();
     const work = recorded(() => 1);
