@@ -7,6 +7,7 @@ import { Callbacks } from './callbacks.js';
 import { checkGuardOptions, type GuardOptions } from './options.js';
 import { isShutdown, plainAnswer, type Answer } from './refusal.js';
 import { brokeOff, onResponseEnd } from './response-end.js';
+import { keepTickShape } from './tick-shape.js';
 import { findCall, lastVisit, Visit } from './visit.js';
 
 /** Sends `refusal`, or without one goes on to the handler. */
@@ -31,6 +32,7 @@ export class Guard<Request> {
     this.engine = engineOf(sentinel);
     checkGuardOptions(adapter, options);
     this.callbacks = new Callbacks(this.engine, options, addressOf);
+    keepTickShape();
   }
 
   /** Calls `proceed` once: before it returns, unless a rule makes the request wait. A request enters a resource once. */
