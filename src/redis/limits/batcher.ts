@@ -10,8 +10,8 @@ const WORK_OF_A_SCRIPT_CALL = 4;
 /** What is in flight must fit well inside the deadline, or a crowd of cold keys would look like an outage. */
 const WORK_PER_MS_OF_DEADLINE = 20;
 const MAX_WORK_IN_FLIGHT = 4096;
-/** Lets the quickest trip seen be forgotten when the network gets slower for good. */
-const TRANSIT_CREEP_MS = 0.02;
+/** The usual transit rises this much with each slower reply: it follows a slow network, and ignores a stall. */
+const TRANSIT_CREEP_MS = 0.2;
 
 /** Where one rule's counters are. All of them share a hash slot, so one script call serves many. */
 export interface Table {
@@ -51,7 +51,7 @@ export class Batcher {
   readonly #inFlight = new Set<Promise<void>>();
   #work = 0;
   #scheduled = false;
-  #quickestTransitMs = Infinity;
+  #usualTransitMs = 0;
 
   constructor(connection: Connection, reporter: Reporter, maxKeysPerRule: number) {
     this.#connection = connection;
@@ -122,8 +122,8 @@ export class Batcher {
 
   #onReplies(table: Table, speakers: readonly Speaker[], [redisMs, ...replies]: BatchReply): void {
     const transitMs = this.#connection.redisNow(table.keys[0]) - redisMs;
-    this.#quickestTransitMs = Math.min(transitMs, this.#quickestTransitMs + TRANSIT_CREEP_MS);
-    const timing = { redisMs, lateMs: transitMs - this.#quickestTransitMs };
+    this.#usualTransitMs = Math.min(transitMs, this.#usualTransitMs + TRANSIT_CREEP_MS);
+    const timing = { redisMs, lateMs: transitMs - this.#usualTransitMs };
     // Redis works on the backlog while these replies are handed out.
     this.#sendQueued();
     let reply: Reply | false | undefined;
