@@ -41,7 +41,7 @@ export class EventLoopCheck implements Check<SystemRule> {
     public rule: SystemRule,
     private readonly clock: Clock,
   ) {
-    this.watch = new LoopWatch(clock, () => this.release());
+    this.watch = new LoopWatch(clock, rule.maxEventLoopDelayMs, () => this.release());
   }
 
   check(call: Call): Verdict {

@@ -6,6 +6,7 @@ import type { Clock } from '../../core/clock.js';
 /** Node publishes here each connection that any server of the process accepts. */
 const ACCEPTED = 'net.server.socket';
 const STOP_WHEN_UNUSED_MS = 1000;
+const RECURS_WITHIN_MS = 1000;
 /** Fewer accepts in a row are no sign of a backlog, however long the turns. */
 const SHORTEST_RUN = 3;
 
@@ -30,10 +31,15 @@ export class LoopWatch {
   /** The longest that one of those accepts was kept waiting by other work. */
   private longestPauseMs = 0;
   private hasAccepted = false;
+  /** The start of the latest pause longer than the budget, and the end of that one and the one before. */
+  private pauseStart = -Infinity;
+  private pauseEnd = -Infinity;
+  private earlierPauseEnd = -Infinity;
 
   /** `onBacklogEmpty` runs at the end of the first turn that accepts no connection. */
   constructor(
     private readonly clock: Clock,
+    private readonly budgetMs: number,
     private readonly onBacklogEmpty: () => void,
   ) {}
 
@@ -46,7 +52,7 @@ export class LoopWatch {
     if (this.marker === undefined) this.start(now);
     const { queuedSince } = this;
     if (queuedSince === undefined) {
-      this.queuedSince = now - Math.min(this.busyMs(now), now - this.lastCallAt) / 2;
+      this.queuedSince = now - this.ifRecurring(Math.min(this.busyMs(now), now - this.lastCallAt), now) / 2;
       this.marker!.ref();
     }
     this.lastCallAt = now;
@@ -84,6 +90,18 @@ export class LoopWatch {
     return performance.nodeTiming.idleTime > this.sleptMs ? 0 : now - this.previousTurnStart;
   }
 
+  /** A lone pause, as for garbage collection, counts as none: the server catches up, and is not overloaded. */
+  private ifRecurring(pauseMs: number, now: number): number {
+    const start = now - pauseMs;
+    if (pauseMs > this.budgetMs) {
+      // One pause is seen from up to two turns.
+      if (start - this.pauseStart > this.budgetMs) this.earlierPauseEnd = this.pauseEnd;
+      this.pauseStart = start;
+      this.pauseEnd = now;
+    }
+    return start - this.earlierPauseEnd < RECURS_WITHIN_MS ? pauseMs : 0;
+  }
+
   private readonly onAccept = (): void => {
     const now = this.clock.now();
     const busyMs = this.busyMs(now);
@@ -91,7 +109,7 @@ export class LoopWatch {
       this.acceptingSince = now - busyMs;
       this.longestPauseMs = 0;
     }
-    this.longestPauseMs = Math.max(this.longestPauseMs, busyMs);
+    this.longestPauseMs = Math.max(this.longestPauseMs, this.ifRecurring(busyMs, now));
     this.hasAccepted = true;
   };
 

@@ -50,9 +50,12 @@ describe('the maxEventLoopDelayMs system rule', () => {
     expect(admitted).to.eql(['low,normal,high', 'normal,high', 'high', '']);
   });
 
-  it('counts work that handlers do after an await, but admits one call a turn', async () => {
+  it('counts work that handlers do after an await once it recurs, but admits one call a turn', async () => {
     const { time, passes } = setup();
     passes();
+    time.tick(200);
+    await nextTurn();
+    expect([passes(), passes()]).to.eql([true, true]);
     time.tick(200);
     await nextTurn();
     expect([passes(), passes()]).to.eql([true, false]);
@@ -135,6 +138,11 @@ describe('the maxEventLoopDelayMs system rule', () => {
       });
       await once(server.listen(0, '127.0.0.1'), 'listening');
       passes();
+      // A pause counts once it recurs.
+      time.tick(pauseMs);
+      await nextTurn();
+      passes();
+      await nextTurn();
       const { port } = server.address() as AddressInfo;
       for (let index = 0; index < connections; index++) connect(port, '127.0.0.1').on('error', () => {});
       time.tick(pauseMs);
@@ -164,7 +172,7 @@ describe('the maxEventLoopDelayMs system rule', () => {
       expect(new Set(await flood(60, { handlerMs: 1 }))).to.eql(new Set(['served']));
     });
 
-    it('sheds connections that came during a long pause, however quickly they are then accepted', async () => {
+    it('sheds connections that came during a recurring pause, however quickly they are then accepted', async () => {
       expect(new Set((await flood(20, { handlerMs: 0, pauseMs: 200 })).slice(3))).to.eql(new Set(['eventLoop']));
     });
 
