@@ -6,6 +6,7 @@ import { inspect } from 'node:util';
 import { expect } from 'chai';
 import { Cluster } from 'ioredis';
 import { eventually } from '../support/eventually.js';
+import { formCluster } from '../support/redis-cluster.js';
 import { startRedis, type RedisServer, type RedisServerOptions } from '../support/redis-server.js';
 import { admitted, flow, Members, quota, rejection, runUnclosed, type Member } from './members.js';
 
@@ -100,20 +101,7 @@ describe('topologies', () => {
 
   it('Redis Cluster with three masters and a key prefix, through the freezing of one', async () => {
     const masters = await Promise.all([0, 1, 2].map(() => start({ config: ['cluster-enabled yes'] })));
-    for (const [index, { client }] of masters.entries()) {
-      const slots = Array.from({ length: 16_384 }, (_, slot) => slot).filter(
-        (slot) => Math.floor(slot / 5462) === index,
-      );
-      await client.cluster('ADDSLOTS', slots);
-      await client.cluster('SET-CONFIG-EPOCH', index + 1);
-    }
-    for (const [index, { client }] of masters.entries())
-      await client.cluster('MEET', host, masters[(index + 1) % 3]!.port);
-    for (const { client } of masters) {
-      await eventually(async () => expect(await client.cluster('INFO')).to.contain('cluster_state:ok'), {
-        intervalMs: 100,
-      });
-    }
+    await formCluster(masters);
     const nodes = masters.map(({ port }) => ({ host, port }));
     members = new Members(new Cluster(nodes, { lazyConnect: true, redisOptions: { keyPrefix: 'app:' } }));
     const fleet = await joinTwo();
