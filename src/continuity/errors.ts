@@ -3,7 +3,7 @@ export class ContinuityError extends Error {
   override readonly name = 'ContinuityError';
 
   constructor(
-    readonly code: 'SENTINEL_QUEUE_FULL' | 'SENTINEL_PINS_FULL' | 'SENTINEL_CLOSED',
+    readonly code: 'SENTINEL_QUEUE_FULL' | 'SENTINEL_PINS_FULL' | 'SENTINEL_SWITCHED_OFF' | 'SENTINEL_CLOSED',
     message: string,
     options?: ErrorOptions,
   ) {

@@ -1,5 +1,5 @@
 import { requireFunction, requireName, requireOptions } from '../core/validate.js';
-import { engineOf } from '../engine/internals.js';
+import { CALL_OPTIONS, engineOf, requireKnownOptions } from '../engine/internals.js';
 import { BlockedError, type CallOptions, type Sentinel } from '../index.js';
 
 type Serve<Input, Output> = (input: Input, context: { readonly signal: AbortSignal }) => Output | PromiseLike<Output>;
@@ -36,6 +36,8 @@ export function overflow<Input = void, Output = unknown>(
   const served = { local: 0, remote: 0 };
 
   async function serve(input: Input, callOptions?: CallOptions): Promise<Output> {
+    // `run` takes more, but its `fallback` would catch the block that sends a call to `remote`.
+    if (callOptions !== undefined) requireKnownOptions('An overflow call', callOptions, CALL_OPTIONS);
     if (switchName === undefined || !sentinel.isOn(switchName)) {
       let started = false;
       try {

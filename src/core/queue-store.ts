@@ -78,8 +78,8 @@ export interface JobStore {
   /** Whether jobs outlive the process, and other processes run them too. */
   readonly shared: boolean;
   readonly maxJobs: number;
-  /** How often claims must be renewed; Infinity if they never lapse. */
-  readonly renewEveryMs: number;
+  /** How long a claim lasts unless it is renewed; Infinity if it never lapses. */
+  readonly leaseMs: number;
   /** With an `owner`, claims the job if its key has no backlog. */
   add(job: NewJob, owner?: string): Promise<Addition>;
   /** Keeps no process alive. */

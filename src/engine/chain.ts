@@ -39,7 +39,8 @@ export class Chain implements ChainOwner {
     return this.userSlots.length === 0 ? this.run(call, call.state.checks) : this.decide(call);
   }
 
-  decide(call: LiveCall): Decision {
+  /** `adapt` replaces checks for this call alone. */
+  decide(call: LiveCall, adapt?: (check: Check) => Check): Decision {
     const { origin, entrance, inbound, group: groupName } = call.extras;
     const group = groupName === undefined ? undefined : this.resources.group(groupName, call.now);
     if (origin !== undefined || entrance !== DEFAULT_ENTRANCE || inbound || group !== undefined) {
@@ -49,7 +50,8 @@ export class Chain implements ChainOwner {
     if (inbound && this.refusingInbound && call.extras.request === undefined) {
       return this.refuse(call, new Refusal(SHUTTING_DOWN, call.resource, undefined, 0, undefined));
     }
-    return this.run(call, this.resources.checksFor(call.state, inbound, group));
+    const checks = this.resources.checksFor(call.state, inbound, group);
+    return this.run(call, adapt === undefined ? checks : checks.map(adapt));
   }
 
   checksFor({ resource, group, inbound, now }: LiveCall): readonly Check[] {
@@ -125,7 +127,7 @@ export class Chain implements ChainOwner {
     return nodes;
   }
 
-  private reportBlock(call: LiveCall, block: Block, dryRun: boolean): void {
+  reportBlock(call: LiveCall, block: Block, dryRun: boolean): void {
     const loaded = this.resources.book.byRule.get(block.rule);
     if (loaded !== undefined) {
       loaded.blocked++;

@@ -40,6 +40,8 @@ export class Engine implements CallOwner {
   idleWatchers: Set<() => void> | undefined = undefined;
   /** Set by `drain` and `close`, for good. */
   isStopping = false;
+  /** Closes each queue that is still open. None rejects. */
+  readonly queueClosers = new Set<() => Promise<unknown>>();
   readonly cluster: Coordinator | undefined;
   private readonly context: EngineContext;
 

@@ -144,9 +144,10 @@ export class Sentinel {
     return drain(this.#engine, options);
   }
 
-  /** Closes the coordinator and the rule sources. Calls go on being decided, by the last rules. */
+  /** Closes its queues and stores, the coordinator and the rule sources. Calls go on being decided, by the last rules. */
   async close(): Promise<void> {
     this.#engine.isStopping = true;
-    await Promise.all([this.#engine.rules.close(), this.#engine.cluster?.close()]);
+    const queues = Array.from(this.#engine.queueClosers, (close) => close());
+    await Promise.all([...queues, this.#engine.rules.close(), this.#engine.cluster?.close()]);
   }
 }

@@ -4,12 +4,14 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect } from 'chai';
 import { Cluster } from 'ioredis';
+import { DegradableStore } from 'sentinel-flow/continuity';
 import { RedisCacheStore, RedisQueueStore } from 'sentinel-flow/redis';
 import { ManualClock } from 'sentinel-flow/testing';
 import { startChild } from '../support/processes.js';
+import { formCluster } from '../support/redis-cluster.js';
 import { startRedis } from '../support/redis-server.js';
 import { startProxy, type TcpProxy } from '../support/tcp-proxy.js';
-import { drained, gate, rejection, replayed, switched, Table, until, useWorld } from './support.js';
+import { drained, gate, rejection, replayed, SOON, switched, Table, until, useWorld } from './support.js';
 
 const fixture = (name: string) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
 
@@ -78,17 +80,18 @@ describe('Queued work across a fleet', () => {
     expect(await world.redis.client.keys(`*:${world.target().namespace}:{queue*`)).to.have.length(1);
   });
 
-  it('aborts a handler whose job was taken over while its process was cut off', async () => {
+  it('aborts a handler once its process has been cut off for a lease, and leaves the job to others', async () => {
     let signal: AbortSignal | undefined;
     const handler = (_, context) => new Promise(() => (signal ??= context.signal));
     const cutOff = world.queue({ handler, store: new RedisQueueStore(viaProxy({ leaseMs: 500 })) });
     const submitted = cutOff.submit(1, { key: 'k' });
     await until(() => signal !== undefined);
     proxy.cut();
+    await until(() => signal!.aborted);
     await drained(world.queue({ handler() {} }));
     proxy.restore();
     await submitted;
-    expect([signal!.aborted, await cutOff.size()]).to.eql([true, { pending: 0, dead: 0 }]);
+    expect(await cutOff.size()).to.eql({ pending: 0, dead: 0 });
   });
 
   it('rejects what needs an unreachable store, and records results once it is back', async () => {
@@ -126,6 +129,20 @@ describe('Queued work across a fleet', () => {
     } finally {
       await world.redis.client.config('SET', 'maxmemory', '0');
     }
+  });
+
+  it('leaves its backlog to others while its process drains', async () => {
+    const sentinel = world.sentinel();
+    let handled = 0;
+    const { opened, open } = gate();
+    const queue = world.queue({ handler: () => (handled++, opened) }, sentinel);
+    const submitted = [1, 2, 3].map((n) => queue.submit(n, { key: 'k' }));
+    await submitted[2];
+    await sentinel.drain({ graceMs: 0, timeoutMs: 1 });
+    open();
+    await submitted[0];
+    await sleep(600);
+    expect([handled, await queue.size()]).to.eql([1, { pending: 2, dead: 0 }]);
   });
 
   it('keeps a process alive for a submit, and no longer', async () => {
@@ -236,28 +253,37 @@ describe('Queued work across a fleet', () => {
     );
   });
 
-  it('works on Redis Cluster with a keyPrefix, whatever the keys', async () => {
-    const node = await startRedis({ config: ['cluster-enabled yes', 'cluster-announce-ip 127.0.0.1'] });
-    const redis = new Cluster([{ host: '127.0.0.1', port: node.port }], { keyPrefix: 'app:', lazyConnect: true });
+  it('works on Redis Cluster with three masters and a keyPrefix, whatever the keys', async () => {
+    const masters = await Promise.all([0, 1, 2].map(() => startRedis({ config: ['cluster-enabled yes'] })));
+    const nodes = masters.map(({ port }) => ({ host: '127.0.0.1', port }));
+    const redis = new Cluster(nodes, { keyPrefix: 'app:', lazyConnect: true });
+    const sentinel = world.sentinel();
     try {
-      await node.client.call('CLUSTER', 'ADDSLOTS', ...Array.from({ length: 16_384 }, (_, slot) => slot));
-      await until(async () => /cluster_state:ok/.test(await node.client.cluster('INFO')));
-      const table = new Table();
-      const store = world.store(table, {
-        cache: new RedisCacheStore({ redis, timeoutMs: 5000 }),
-        queue: { store: new RedisQueueStore({ redis }) },
-      });
+      await formCluster(masters);
       const keys = ['a', '{b}', 'x{}y', 'k'.repeat(1024)];
-      table.down = true;
-      for (const key of keys) await store.set(key, key);
-      table.down = false;
-      await replayed(store);
-      for (const key of keys) expect([table.rows.get(key)!.value, (await store.get(key)).value]).to.eql([key, key]);
-      expect((await node.client.keys('*')).filter((key) => !key.startsWith('app:sentinel:v1:default:'))).to.eql([]);
-      await store.close();
+      const playOutage = async (namespace: string) => {
+        const table = new Table();
+        const cache = new RedisCacheStore({ redis, namespace, timeoutMs: 5000 });
+        const queue = { store: new RedisQueueStore({ redis, namespace }), retry: SOON };
+        const { read, write, remove } = table;
+        const store = new DegradableStore(sentinel, `{${namespace}}`, { read, write, remove, cache, queue });
+        table.down = true;
+        for (const key of keys) await store.set(key, key);
+        table.down = false;
+        await replayed(store);
+        for (const key of keys) expect([table.rows.get(key)!.value, (await store.get(key)).value]).to.eql([key, key]);
+      };
+      await Promise.all(['a', 'b', 'c', 'd'].map(playOutage));
+      for (const { client } of masters) {
+        const stored = await client.keys('*');
+        expect(stored).to.have.length.above(0);
+        expect(stored.filter((key) => !key.startsWith('app:sentinel:v1:'))).to.eql([]);
+      }
+      expect(world.codes()).to.eql([]);
     } finally {
+      await sentinel.close();
       redis.disconnect();
-      await node.stop();
+      await Promise.all(masters.map((master) => master.stop()));
     }
   });
 });

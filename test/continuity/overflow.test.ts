@@ -39,6 +39,11 @@ describe('overflow', () => {
     expect(render.split()).to.eql({ local: 1, remote: 0 });
   });
 
+  it('refuses an option that is not a call option', async () => {
+    const render = overflow(new Sentinel(), 'render', sides);
+    expect(String(await rejection(render(1, { fallback() {} } as any)))).to.match(/^TypeError.*no option "fallback"/);
+  });
+
   it('lets the rules of the remote resource refuse', async () => {
     const sentinel = new Sentinel({ rules: { ...switched(true), flow: [{ resource: 'render:remote', count: 0 }] } });
     expect((await rejection(overflow(sentinel, 'render', sides)(1))).resource).to.equal('render:remote');

@@ -152,6 +152,22 @@ for (const backend of ['memory', 'Redis'] as const) {
       expect([await submitted, await closed, world.codes()]).to.eql([{ queued: false }, [], []]);
     });
 
+    it('closes with its Sentinel, once running jobs have ended', async () => {
+      const sentinel = world.sentinel();
+      const { opened, open } = gate();
+      let ended = false;
+      const handler = (job) => (job === 'slow' ? opened.then(() => (ended = true)) : fail());
+      const queue = world.queue({ handler }, sentinel);
+      await queue.submit('failing');
+      const slow = queue.submit('slow');
+      setImmediate(open);
+      await sentinel.close();
+      expect([ended, await slow]).to.eql([true, { queued: false }]);
+      expect((await rejection(queue.submit('late'))).code).to.equal('SENTINEL_CLOSED');
+      const left = (await queue.close()).map(({ payload }) => payload);
+      expect([left, world.codes()]).to.eql(backend === 'Redis' ? [[], []] : [['failing'], ['jobsLost']]);
+    });
+
     it('loses no job at close, not even one that it has to abort', async () => {
       const queue = world.queue({ handler: (job) => (job === 'hung' ? new Promise(() => {}) : fail()) });
       await queue.submit('failing');
@@ -212,6 +228,14 @@ describe('FailbackQueue', () => {
     open();
     await until(() => handled > 0 && void (handledAtTurn ??= handled));
     expect(handledAtTurn).to.be.below(39);
+  });
+
+  it('makes a dead letter of a job whose error has no text for a message', async () => {
+    const handler = () => Promise.reject(Object.assign(new Error(), { message: { status: 500 } }));
+    const queue = world.queue({ handler, retry: { ...SOON, attempts: 2 } });
+    await queue.submit(1, { key: 'k' });
+    await drained(queue);
+    expect((await queue.deadLetters.list())[0]!.error).to.equal('{ status: 500 }');
   });
 
   it('keeps a job whose backoff function throws', async () => {

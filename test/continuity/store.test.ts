@@ -261,6 +261,55 @@ describe('DegradableStore', () => {
     await slow;
   });
 
+  it('holds a caller to its limit while the breaker is open', async () => {
+    const rules = {
+      degrade: [{ ...breakerOn('videos:write'), force: 'open' }],
+      flow: [
+        { resource: 'videos:write', limitApp: 'batch', count: 2 },
+        { resource: 'videos:write', limitApp: 'banned', count: 0, grade: 'thread' },
+      ],
+    };
+    const [table, sentinel] = [new Table(), world.sentinel({ clock: new ManualClock(), rules })];
+    const store = world.store(table, {}, sentinel);
+    const reported: unknown[] = [];
+    sentinel.on('blocked', ({ kind, origin }) => origin && reported.push(kind));
+    const outcomes: unknown[] = [];
+    for (const origin of ['batch', 'batch', 'batch', 'web', 'banned']) {
+      outcomes.push(
+        await store.set('a', 1, { origin }).then(
+          ({ degraded }) => degraded,
+          ({ kind }) => kind,
+        ),
+      );
+    }
+    expect([outcomes, table.writes]).to.eql([[true, true, 'flow', true, 'flow'], 0]);
+    expect(reported).to.eql(['degrade', 'degrade', 'flow', 'degrade', 'flow']);
+  });
+
+  it('is not degraded by a breaker or a limit in a dry run', async () => {
+    const resources = ['videos:read', 'videos:write'];
+    const rules = {
+      degrade: resources.map((resource) => ({ ...breakerOn(resource), dryRun: true })),
+      flow: resources.map((resource) => ({ resource, count: 0, grade: 'thread', dryRun: true })),
+    };
+    const [table, sentinel] = [new Table(), world.sentinel({ clock: new ManualClock(), rules })];
+    const store = world.store(table, {}, sentinel);
+    table.down = true;
+    for (const key of ['x', 'y']) await store.get(key).then(() => store.set(key, 1));
+    table.down = false;
+    expect(resources.map((resource) => sentinel.breakers(resource)[0]!.state)).to.eql(['open', 'open']);
+    expect([await store.get('a'), await store.set('a', 1)].map(({ degraded }) => degraded)).to.eql([false, false]);
+  });
+
+  it('closes with its Sentinel, and leaves no timer', async () => {
+    const clock = new ManualClock();
+    const sentinel = world.sentinel({ clock });
+    const store = world.store(new Table(), {}, sentinel);
+    await store.set('a', 1);
+    await sentinel.close();
+    expect([(await rejection(store.get('a'))).code, clock.pendingTimers]).to.eql(['SENTINEL_CLOSED', 0]);
+  });
+
   it('queues a write over the limit that it shares with replay', async () => {
     const [clock, table] = [new ManualClock(), new Table()];
     const store = world.store(
@@ -300,10 +349,13 @@ describe('DegradableStore', () => {
     expect(String(await rejection(world.store(table).get('bare')))).to.match(
       /read\("bare"\) returned a bad row: version must be/,
     );
-    const store = world.store(table, { lastResort: undefined });
+    const sentinel = world.sentinel();
+    const store = world.store(table, { lastResort: undefined }, sentinel);
     expect((await store.get('digits')).value).to.equal(1);
     table.down = true;
     expect((await rejection(store.get('a'))).message).to.equal('database is down');
+    sentinel.loadRules(switched(true));
+    expect((await rejection(store.get('a'))).code).to.equal('SENTINEL_SWITCHED_OFF');
   });
 
   it('refuses bad values and options', async () => {

@@ -1,4 +1,4 @@
-import { systemClock } from '../../core/clock.js';
+import { systemClock, type Clock } from '../../core/clock.js';
 import type { JobStore, NewJob, StoredJob, Verdict } from '../../core/queue-store.js';
 import { detached, messageOf, quote } from '../../core/text.js';
 import type { Engine } from '../../engine/internals.js';
@@ -12,6 +12,8 @@ const MAX_ERROR_LENGTH = 1000;
 const BLOCKED_WAIT_MS = { least: 10, usual: 100, most: 1000 };
 // Time for an aborted handler to stop, before another process runs its job.
 const HANDOVER_MS = 1000;
+// Within the time that `drainOnSignal` leaves for cleaning up.
+const SENTINEL_CLOSE_MS = 2000;
 
 export const REMOVE: Verdict = { action: 'remove' };
 
@@ -23,6 +25,8 @@ export interface BacklogOptions extends QueueSettings {
   readonly handle: (job: StoredJob, controller: AbortController) => Promise<void>;
   /** Whether a job left at closing has nothing more to do. */
   readonly isSpent?: (job: StoredJob) => Promise<boolean>;
+  /** Called once the last job has ended. */
+  readonly onClosed?: () => void;
 }
 
 /** A job stored ahead of its first try. If it is `overdrawn`, the store has no room to keep it afterwards. */
@@ -38,6 +42,8 @@ export class Backlog {
   readonly #engine: Engine;
   readonly #options: BacklogOptions;
   readonly #underWay = new Map<AbortController, Promise<unknown>>();
+  // On real time, since whoever closes the `Sentinel` need not know that there is a clock to advance.
+  readonly #closeWithSentinel = (): Promise<unknown> => this.close(SENTINEL_CLOSE_MS, systemClock);
   #closing: Promise<StoredJob[]> | undefined;
 
   constructor(engine: Engine, options: BacklogOptions) {
@@ -51,9 +57,12 @@ export class Backlog {
       // A shared store's leases and delays run on its own, real, time.
       clock: this.store.shared ? systemClock : clock,
       concurrency,
+      // A backlog that other processes can run must not keep this one's `drain` waiting.
+      isPaused: () => this.store.shared && engine.chain.refusingInbound,
       start: (claim) => void this.#track(claim.controller, this.#replay(claim)),
       onOutage: (error) => this.#warn('queueUnreachable', `cannot reach its store: ${messageOf(error)}`, error),
     });
+    engine.queueClosers.add(this.#closeWithSentinel);
   }
 
   requireOpen(): void {
@@ -95,16 +104,16 @@ export class Backlog {
   }
 
   /** Resolves to the jobs that the store cannot keep. */
-  close(timeoutMs: number): Promise<StoredJob[]> {
-    return (this.#closing ??= this.#close(timeoutMs));
+  close(timeoutMs: number, clock = this.#engine.clock): Promise<StoredJob[]> {
+    return (this.#closing ??= this.#close(timeoutMs, clock));
   }
 
-  async #close(timeoutMs: number): Promise<StoredJob[]> {
+  async #close(timeoutMs: number, clock: Clock): Promise<StoredJob[]> {
     const abortAll = (): void => {
       for (const controller of this.#underWay.keys()) controller.abort(new Postponed('The queue closed', HANDOVER_MS));
     };
     let overdue = false;
-    const cancelTimer = this.#engine.clock.setTimer(() => ((overdue = true), abortAll()), timeoutMs);
+    const cancelTimer = clock.setTimer(() => ((overdue = true), abortAll()), timeoutMs);
     await this.consumer.stopTaking();
     if (overdue) abortAll();
     await Promise.allSettled(this.#underWay.values());
@@ -114,7 +123,9 @@ export class Backlog {
       this.#warn('queueUnreachable', `closed with ${unsent} results unrecorded: those jobs will run again`);
     const lost: StoredJob[] = [];
     for (const job of this.store.close()) if (!(await this.#options.isSpent?.(job))) lost.push(job);
-    if (lost.length > 0) this.#warn('jobsLost', `closed with ${lost.length} jobs in memory, which close() returns`);
+    if (lost.length > 0) this.#warn('jobsLost', `closed with ${lost.length} jobs in memory, which its close() returns`);
+    this.#options.onClosed?.();
+    this.#engine.queueClosers.delete(this.#closeWithSentinel);
     return lost;
   }
 
@@ -148,7 +159,9 @@ export class Backlog {
   }
 
   #bury(attempts: number, cause: unknown): Verdict {
-    const error = detached(messageOf(cause).slice(0, MAX_ERROR_LENGTH));
+    // Libraries put anything in an error's message, and a throw here would hold up the job's key for good.
+    const message: unknown = messageOf(cause);
+    const error = typeof message === 'string' ? detached(message.slice(0, MAX_ERROR_LENGTH)) : quote(message);
     this.#warn('deadLetter', `made a job a dead letter after ${attempts} tries: ${quote(error)}`, cause);
     return { action: 'bury', attempts, error };
   }

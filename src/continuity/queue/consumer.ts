@@ -7,6 +7,7 @@ import { Postponed } from '../errors.js';
 const MAX_VERDICTS_AT_ONCE = 500;
 const RETRY_STORE_MS = 500;
 const LONGEST_TURN_MS = 5;
+const RENEWALS_A_LEASE = 4;
 
 /** A job that this process alone may run, until it gives its verdict. */
 export interface Claim extends ClaimId {
@@ -18,6 +19,8 @@ export interface ConsumerOptions {
   readonly store: JobStore;
   readonly clock: Clock;
   readonly concurrency: number;
+  /** While true, it claims no jobs. */
+  readonly isPaused: () => boolean;
   /** Starts a claimed job, whose end it must report to `finish`. */
   readonly start: (claim: Claim) => void;
   readonly onOutage: (error: unknown) => void;
@@ -34,7 +37,8 @@ export class Consumer {
   readonly #rests = new Set<() => void>();
   #owners = 0;
   #freePlaces: number;
-  #renewAt = 0;
+  #renewedAt = -Infinity;
+  #cancelLapse: (() => void) | undefined;
   #yieldAt = 0;
   #cancelTimer: (() => void) | undefined;
   #loop: Promise<void> | undefined;
@@ -97,6 +101,7 @@ export class Consumer {
     await keepAlive(this.#loop);
     this.#state = 'stopped';
     this.#cancelTimer?.();
+    this.#cancelLapse?.();
     for (const cancel of this.#rests) cancel();
     return this.#verdicts.length;
   }
@@ -127,27 +132,43 @@ export class Consumer {
     const { store, clock, onOutage } = this.#options;
     const startedAt = clock.now();
     const verdicts = this.#verdicts.slice(0, MAX_VERDICTS_AT_ONCE);
-    const renews = store.shared && startedAt >= this.#renewAt;
+    const renewEveryMs = store.leaseMs / RENEWALS_A_LEASE;
+    const renews = store.shared && startedAt >= this.#renewedAt + renewEveryMs;
     const renew = renews ? [...this.#claims] : [];
-    const take = this.#state === 'taking' ? this.#freePlaces : 0;
+    const take = this.#placesToFill();
     const owner = this.newOwner();
     try {
       const { jobs, lost, nextInMs } = await store.exchange({ verdicts, renew, take, owner });
       this.#storeIsDown = false;
-      if (renews) this.#renewAt = startedAt + store.renewEveryMs;
+      this.#cancelLapse?.();
+      if (renews) this.#renewedAt = startedAt;
       this.#verdicts.splice(0, verdicts.length);
       this.#wanted ||= this.#verdicts.length > 0;
       this.#release(verdicts);
       for (const index of lost) this.#lose(renew[index]!);
       this.#freePlaces -= jobs.length;
       for (const job of jobs) this.#options.start(this.hold(job, owner));
-      return Math.min(this.#freePlaces > 0 && this.#state === 'taking' ? nextInMs : Infinity, store.renewEveryMs / 2);
+      return Math.min(this.#placesToFill() > 0 ? nextInMs : Infinity, renewEveryMs / 2);
     } catch (error) {
       if (!this.#storeIsDown) onOutage(error);
       this.#storeIsDown = true;
       this.#release(this.#waiters.keys());
-      return Math.min(RETRY_STORE_MS, store.renewEveryMs);
+      this.#loseAllAtLeaseEnd();
+      return Math.min(RETRY_STORE_MS, renewEveryMs);
     }
+  }
+
+  #placesToFill(): number {
+    return this.#state === 'taking' && !this.#options.isPaused() ? this.#freePlaces : 0;
+  }
+
+  /** A process that is cut off cannot be told of a takeover, so it stops its handlers when one becomes possible. */
+  #loseAllAtLeaseEnd(): void {
+    const { store, clock } = this.#options;
+    const leftMs = Math.max(0, this.#renewedAt + store.leaseMs - clock.now());
+    const loseAll = (): void => this.#claims.forEach((claim) => this.#lose(claim));
+    this.#cancelLapse?.();
+    this.#cancelLapse = clock.setTimer(loseAll, leftMs, { background: true });
   }
 
   #release(verdicts: Iterable<ClaimId>): void {

@@ -28,7 +28,7 @@ interface Pending extends StoredJob {
 /** The default store. Its jobs end with the process. */
 export class MemoryJobStore implements JobStore {
   readonly shared = false;
-  readonly renewEveryMs = Infinity;
+  readonly leaseMs = Infinity;
   readonly maxJobs: number;
   readonly #clock: Clock;
   readonly #pending = new Map<string, Pending>();

@@ -10,17 +10,15 @@ import {
   type Engine,
   type LiveCall,
 } from '../../engine/internals.js';
-import { BlockedError, TimeoutError, type Block, type CallOptions, type FlowRule, type Sentinel } from '../../index.js';
-import { Postponed } from '../errors.js';
+import { BlockedError, TimeoutError, type CallOptions, type Sentinel } from '../../index.js';
+import { ContinuityError, Postponed } from '../errors.js';
 import { toJson } from '../input.js';
+import { admit, type Access } from './admission.js';
 import type { Row, StoreSettings } from './options.js';
 
 const SWITCH_POLL_MS = 250;
 // Leaves versions room to rise.
 const MAX_VERSION = 2 ** 53 - 2 ** 48;
-
-/** Leave to use the database, or the reason why there is none. */
-export type Access = { readonly entry: LiveCall } | { readonly entry?: undefined; readonly outage: unknown };
 
 /** `read` returned something that no retry or fallback can mend. */
 class BadRow extends TypeError {}
@@ -33,32 +31,31 @@ export class Database<Value> {
   readonly #sentinel: Sentinel;
   readonly #engine: Engine;
   readonly #settings: StoreSettings<Value>;
-  readonly #switchedOff: Postponed;
+  readonly #switchedOff: ContinuityError;
 
   constructor(sentinel: Sentinel, settings: StoreSettings<Value>) {
     this.#sentinel = sentinel;
     this.#engine = engineOf(sentinel);
     this.#settings = settings;
     this.resources = { read: `${settings.name}:read`, write: `${settings.name}:write` };
-    this.#switchedOff = new Postponed(`The database of ${quote(settings.name)} is switched off`, SWITCH_POLL_MS);
+    this.#switchedOff = new ContinuityError(
+      'SENTINEL_SWITCHED_OFF',
+      `The database of ${quote(settings.name)} is switched off`,
+    );
   }
 
   /** For a caller. Throws if a limit refuses the call, with or without a database. */
   async admit(use: 'read' | 'write', key: string, options: CallOptions = {}): Promise<Access> {
     requireKnownOptions(`A ${use}`, options, CALL_OPTIONS);
-    const result = await this.#engine.decide(this.resources[use], { args: [key], ...options }, true);
-    if (result.blocked) {
-      if (!degrades(use, result)) throw new BlockedError(result);
-      return { outage: new BlockedError(result) };
-    }
-    if (!this.#isSwitchedOff()) return { entry: result };
-    result.exit({ ignored: true });
+    const access = await admit(this.#engine, use, this.resources[use], { ...options, args: options.args ?? [key] });
+    if (!access.entry || !this.#isSwitchedOff()) return access;
+    access.entry.exit({ ignored: true });
     return { outage: this.#switchedOff };
   }
 
   /** For background work, which can only wait. */
   async enter(use: 'read' | 'write', key: string, signal: AbortSignal): Promise<LiveCall> {
-    if (this.#isSwitchedOff()) throw this.#switchedOff;
+    if (this.#isSwitchedOff()) throw new Postponed(this.#switchedOff.message, SWITCH_POLL_MS);
     const engine = this.#engine;
     const result = await engine.within(undefined, () =>
       engine.decide(this.resources[use], { args: [key], signal }, true),
@@ -140,16 +137,6 @@ export class Database<Value> {
     const name = this.#settings.switch;
     return name !== undefined && this.#sentinel.isOn(name);
   }
-}
-
-/**
- * An open breaker or a full bulkhead is what a failing or slow database looks like. Replay uses up a write limit that
- * is for all callers, so refusing by that one would fail every write during a recovery.
- */
-function degrades(use: 'read' | 'write', { kind, rule }: Block): boolean {
-  if (kind !== 'flow' || !rule) return kind === 'degrade';
-  const { grade, limitApp } = rule as FlowRule;
-  return grade === 0 || (use === 'write' && limitApp === 'default');
 }
 
 function isOurDoing(error: unknown): boolean {

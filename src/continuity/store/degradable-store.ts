@@ -21,8 +21,6 @@ const HOLD_MARGIN_MS = 30_000;
 export class DegradableStore<Value = unknown> {
   /** The writes that ran out of tries. Each stays pinned, and so readable, until it is replayed, overwritten or discarded. */
   readonly deadLetters: DeadLetters<QueuedWrite<Value>>;
-  readonly #cache: GuardedCache;
-  readonly #checker: Checker<Value>;
   readonly #backlog: Backlog;
   readonly #reader: Reader<Value>;
   readonly #writer: Writer<Value>;
@@ -58,9 +56,8 @@ export class DegradableStore<Value = unknown> {
       resource,
       handle: (job, controller) => this.#writer.replay(job, controller),
       isSpent: (job) => this.#writer.isWritten(job),
+      onClosed: () => (checker.close(), cache.close()),
     });
-    this.#cache = cache;
-    this.#checker = checker;
     this.#reader = new Reader(database, cache, settings);
     this.#writer = new Writer({ database, cache, checker, settings }, this.#backlog);
     this.#maxValueBytes = queue.maxPayloadBytes;
@@ -94,11 +91,7 @@ export class DegradableStore<Value = unknown> {
 
   /** As `FailbackQueue.close`: resolves to the writes that a queue in memory still holds. */
   async close(options: CloseOptions = {}): Promise<QueuedJob<QueuedWrite<Value>>[]> {
-    const timeoutMs = closeTimeoutMs(options);
-    this.#checker.close();
-    const lost = await this.#backlog.close(timeoutMs);
-    this.#cache.inner.close();
-    return lost.map(parsed<QueuedWrite<Value>, StoredJob>);
+    return (await this.#backlog.close(closeTimeoutMs(options))).map(parsed<QueuedWrite<Value>, StoredJob>);
   }
 
   #write(key: string, value: string | undefined, options: CallOptions | undefined): Promise<WriteResult> {

@@ -68,6 +68,12 @@ export class GuardedCache {
     return found && this.#settings.clock.now() < seen.trustedUntil ? seen : found;
   }
 
+  close(): void {
+    // Reads still under way will miss the cache, which is no outage to tell of.
+    this.#isDown = true;
+    this.inner.close();
+  }
+
   #note(key: string, entry: CacheEntry | undefined): void {
     if (entry?.pinned) this.remember(key, entry);
     else if (entry && entry.version >= (this.#ahead.peek(key)?.version ?? Infinity)) this.#ahead.delete(key);

@@ -11,7 +11,7 @@ export interface Row<Value> {
 }
 
 interface Call {
-  /** Aborts when the call times out or the store closes. */
+  /** Aborts when the call times out, and for a write also when `close` stops waiting for it. */
   readonly signal: AbortSignal;
 }
 

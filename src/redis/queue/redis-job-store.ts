@@ -23,25 +23,21 @@ type TakenJob = [id: string, key: string, payload: string, attempts: number];
 /** One queue's jobs in Redis, over a connection that it owns. */
 export class RedisJobStore implements JobStore {
   readonly shared = true;
-  readonly renewEveryMs: number;
   readonly #connection: Connection;
   readonly #keys: string[];
-  readonly #leaseMs: number;
 
   constructor(
     connection: Connection,
     name: string,
     readonly maxJobs: number,
-    leaseMs: number,
+    readonly leaseMs: number,
   ) {
     this.#connection = connection;
     this.#keys = QUEUE_KEYS.map((part) => connection.keys.key(['queue', name], part));
-    this.#leaseMs = leaseMs;
-    this.renewEveryMs = leaseMs / 4;
   }
 
   async add({ key = '', payload }: NewJob, owner = ''): Promise<Addition> {
-    const args = [key, payload, owner, this.maxJobs, this.#leaseMs];
+    const args = [key, payload, owner, this.maxJobs, this.leaseMs];
     const [state, id] = await this.#connection.write<[Addition['state'], string]>(ADD, this.#keys, args);
     return { state, id };
   }
@@ -52,7 +48,7 @@ export class RedisJobStore implements JobStore {
     const sound = verdicts.map((verdict) =>
       verdict.action === 'bury' ? { ...verdict, error: verdict.error.replace(LONE_SURROGATES, '\ufffd') } : verdict,
     );
-    const args = [JSON.stringify(sound), JSON.stringify(claims), take, owner, this.#leaseMs];
+    const args = [JSON.stringify(sound), JSON.stringify(claims), take, owner, this.leaseMs];
     const [taken, lost, nextInMs] = await this.#connection.write<[TakenJob[], number[], number]>(
       EXCHANGE,
       this.#keys,
