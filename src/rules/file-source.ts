@@ -6,7 +6,7 @@ import type { RuleSink, RuleSource } from '../core/rule-source.js';
 import { messageOf } from '../core/text.js';
 import { requireName } from '../core/validate.js';
 import { checkParseOptions, type ParsedRules } from './parse.js';
-import { listRuleFiles, readRuleFiles } from './read-files.js';
+import { listRuleFiles, readRuleFiles, wasUnreadable } from './read-files.js';
 import type { ParseOptions } from './types.js';
 
 /** Catches what a watcher misses: network mounts, links to other folders, a folder that was replaced. */
@@ -21,6 +21,8 @@ class FileSource implements RuleSource {
   private poller: NodeJS.Timeout | undefined;
   private isChecking = false;
   private seenStamp = '';
+  /** Set after a failed read, as when the process is out of file descriptors. */
+  private shouldRetry = false;
   private delivered: string | undefined;
   private failure: string | undefined;
 
@@ -77,7 +79,7 @@ class FileSource implements RuleSource {
       const stamp = await this.stamp();
       // The rest also bounds the work that a busy neighbour, such as a log file, can cause.
       await sleep(SETTLE_MS, undefined, { ref: false });
-      if (stamp !== this.seenStamp) await this.reload(stamp);
+      if (stamp !== this.seenStamp || this.shouldRetry) await this.reload(stamp);
     } while (this.sink && (await this.stamp()) !== this.seenStamp);
     this.isChecking = false;
   }
@@ -87,9 +89,11 @@ class FileSource implements RuleSource {
     const reading = readRuleFiles(this.path, this.options);
     await Promise.allSettled([reading]);
     if ((await this.stamp()) !== stamp) return;
+    this.shouldRetry = false;
     try {
       this.deliver(await reading);
     } catch (error) {
+      this.shouldRetry = wasUnreadable(error);
       const message = `the last good rules stay in force: ${messageOf(error)}`;
       if (message !== this.failure) this.sink?.warn('brokenRuleFile', message, error);
       this.failure = message;

@@ -30,9 +30,16 @@ export interface RuleFile {
   readonly stamp: string;
 }
 
+const UNREADABLE = 'cannot be read:';
+
+/** Whether the system would not give a file's bytes, which may pass without any change to the file. */
+export function wasUnreadable(error: unknown): boolean {
+  return error instanceof RuleError && error.problems.some(({ message }) => message.includes(`: ${UNREADABLE} `));
+}
+
 function problemsIn(path: string, error: unknown): RuleProblem[] {
   const problems =
-    error instanceof RuleError ? error.problems : [{ message: `cannot be read: ${printable(messageOf(error))}` }];
+    error instanceof RuleError ? error.problems : [{ message: `${UNREADABLE} ${printable(messageOf(error))}` }];
   return problems.map((problem) => ({ ...problem, message: `${printable(path)}: ${problem.message}` }));
 }
 

@@ -163,4 +163,11 @@ describe('fileSource', () => {
     });
     expect(stdout.trim()).to.equal('1');
   });
+
+  it('reads a save again that came while the process was out of file descriptors', async () => {
+    writeFileSync(at('flow.json'), limit(1));
+    const command = [process.execPath, join(import.meta.dirname, 'no-descriptors.mjs'), at('flow.json')];
+    const { stdout } = await promisify(execFile)('sh', ['-c', 'ulimit -n 512 && exec "$@"', 'sh', ...command]);
+    expect(stdout).to.equal('EMFILE\n2\n');
+  });
 });
