@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { Rule } from '../rules/types.js';
 import { quote } from './text.js';
 
@@ -61,6 +62,10 @@ export class Refusal<R extends Rule | undefined = Rule | undefined> implements B
   toJSON(): Block {
     const { blocked, code, kind, reason, resource, rule, retryAfterMs, message } = this;
     return { blocked, code, kind, reason, resource, rule, retryAfterMs, message };
+  }
+
+  [inspect.custom](): Block {
+    return this.toJSON();
   }
 }
 

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { Block } from '../core/block.js';
 import type { Call, CallHook, Ending, Fault } from '../core/check.js';
 import type { Clock } from '../core/clock.js';
@@ -126,6 +127,16 @@ export class LiveCall implements Call, Entry {
     this.release();
   }
 
+  /** A logged entry shows what users know of it, and not the whole engine behind it. */
+  toJSON(): Omit<Entry, 'exit'> {
+    const { blocked, resource, origin, entrance, waitedMs } = this;
+    return { blocked, resource, origin, entrance, waitedMs };
+  }
+
+  [inspect.custom](): object {
+    return this.toJSON();
+  }
+
   readClock(): void {
     if (this.phase !== 'deciding') return;
     const now = this.owner.clock.now();
@@ -230,7 +241,10 @@ function notify(watcher: () => void): void {
   watcher();
 }
 
-function endingOf({ error, failed, ignored }: Outcome): Ending {
+function endingOf(outcome: Outcome): Ending {
+  // `exit(error)` is an easy slip for `exit({ error })`, and as a success it would keep every breaker closed.
+  if (outcome instanceof Error) return 'failed';
+  const { error, failed, ignored } = outcome;
   if (ignored) return 'ignored';
   return failed || (error !== undefined && error !== null) ? 'failed' : 'succeeded';
 }

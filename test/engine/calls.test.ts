@@ -1,5 +1,6 @@
 import { getEventListeners } from 'node:events';
 import { expect } from 'chai';
+import { inspect } from 'node:util';
 import { BlockedError, Sentinel } from 'sentinel-flow';
 import { rejectionOf, setUp } from '../support/engine.js';
 
@@ -236,5 +237,22 @@ describe('parents', () => {
     };
     expect(await childOrigins(setUp({}, { asyncContext: true }))).to.deep.equal(['x', 'y']);
     expect(await childOrigins(setUp())).to.deep.equal([undefined, undefined]);
+  });
+});
+
+describe('entries and blocks', () => {
+  it('log as their public fields', () => {
+    const { open, call } = setUp({ flow: [{ resource: 'a', count: 1 }] });
+    const entry = open('a', { origin: 'web', entrance: 'home' });
+    const fields = { blocked: false, resource: 'a', origin: 'web', entrance: 'home', waitedMs: 0 };
+    expect(JSON.stringify(entry)).to.equal(JSON.stringify(fields));
+    expect(inspect(entry)).to.equal(inspect(fields));
+    expect(inspect(call('a'))).to.include('the limit is 1 a second');
+  });
+
+  it('count a bare error given to exit as a failure', () => {
+    const { sentinel, call } = setUp();
+    call('a', undefined, new Error('down'));
+    expect(sentinel.stats('a').exception).to.equal(1);
   });
 });
