@@ -70,7 +70,10 @@ export class Engine implements CallOwner {
     const userChecks = slots.map((slot) => new UserSlot(slot, this.events));
     this.resources = new Resources(this.context, { maxResources, maxOrigins, allowFaults, userChecks });
     this.chain = new Chain(clock, this.resources, this.inbound, userChecks, this.events);
-    this.rules = new RuleLoader(this.resources, this.events, { hasCluster: this.cluster !== undefined, allowFaults });
+    this.rules = new RuleLoader(this.resources, this.events, clock, {
+      hasCluster: this.cluster !== undefined,
+      allowFaults,
+    });
   }
 
   get fleet(): Fleet | undefined {

@@ -1,3 +1,4 @@
+import { unixMs, type Clock } from '../core/clock.js';
 import type { Reporter } from '../core/events.js';
 import type { RuleSource } from '../core/rule-source.js';
 import { quote } from '../core/text.js';
@@ -24,6 +25,7 @@ export class RuleLoader {
   constructor(
     private readonly resources: Resources,
     private readonly reporter: Reporter,
+    private readonly clock: Clock,
     private readonly abilities: Abilities,
   ) {}
 
@@ -122,6 +124,12 @@ export class RuleLoader {
         'faultsNotAllowed',
         'faults rules do not act in this process, which did not pass allowFaults: true',
       );
+    } else if (changed.includes('faults')) {
+      const now = unixMs(this.clock);
+      const index = rules.faults.findIndex(({ expiresAt }) => expiresAt <= now);
+      if (index < 0) return;
+      const time = new Date(rules.faults[index]!.expiresAt).toISOString();
+      this.reporter.warn('faultExpired', `faults[${index}] does not act: its expiresAt, in Unix ms, was ${time}`);
     }
   }
 }

@@ -54,4 +54,11 @@ describe('a drill', () => {
     expect(call('a')).to.equal(undefined);
     expect(warnings.map(({ code }) => code)).to.deep.equal(['faultsNotAllowed']);
   });
+
+  it('warns of an expiry that has passed, as one given in seconds has', () => {
+    expect(drill({ errorRatio: 1 }).warnings).to.deep.equal([]);
+    const { warnings } = drill({ errorRatio: 1, expiresAt: 1_900_000_000 });
+    expect(warnings.map(({ code }) => code)).to.deep.equal(['faultExpired']);
+    expect(warnings[0]!.message).to.include('1970-01-22');
+  });
 });
