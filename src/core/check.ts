@@ -87,6 +87,8 @@ export interface Check<R extends Rule | undefined = Rule | undefined> {
   readonly stage: Stage;
   /** Replaced through `update` when a reload keeps the check's state. */
   readonly rule: R;
+  /** Bears on concurrency though its rule has no such `grade`: calls that waited while it loaded must meet it too. */
+  readonly countsRunning?: boolean;
   check(call: Call): Verdict;
   /** The call passed this check and now waits for a later one: keep its place until it is admitted or refused. */
   holdPlace?(call: Call): void;

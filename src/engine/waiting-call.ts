@@ -23,6 +23,7 @@ export class WaitingCall {
   /** Rejects only if the caller aborts or withdraws. */
   readonly result: Promise<LiveCall | Block>;
   private resolve!: (result: LiveCall | Block) => void;
+  private reject!: (reason: unknown) => void;
   private cancelWait: (() => void) | undefined;
   private readonly unsubscribe: (() => void) | undefined;
   private edition: number;
@@ -37,12 +38,11 @@ export class WaitingCall {
     private index: number,
     wait: number | Pending,
   ) {
-    let reject!: (reason: unknown) => void;
-    this.result = new Promise((...settle) => ([this.resolve, reject] = settle));
+    this.result = new Promise((...settle) => ([this.resolve, this.reject] = settle));
     this.edition = owner.edition;
     const { signal } = call.extras;
-    this.unsubscribe = signal && onAbort(signal, () => this.abandon(() => reject(signal.reason)));
-    call.edit().withdraw = () => this.abandon(() => reject(undefined));
+    this.unsubscribe = signal && onAbort(signal, () => this.abandon(signal.reason));
+    call.edit().withdraw = () => this.abandon(undefined);
     this.wait(wait);
   }
 
@@ -62,6 +62,12 @@ export class WaitingCall {
   private resume(resumedWith: Verdict): void {
     const { call, owner } = this;
     if (this.cancelWait === undefined) return;
+    const { signal } = call.extras;
+    if (resumedWith === undefined && signal?.aborted) {
+      // An earlier listener of the same signal made room, by ending a call.
+      this.cancelWait = () => {};
+      return this.abandon(signal.reason);
+    }
     this.cancelWait = undefined;
     call.readClock();
     if (this.edition !== owner.edition) this.followReload();
@@ -84,6 +90,7 @@ export class WaitingCall {
     const isAhead = (check: Check): boolean =>
       this.checks.includes(check) ||
       check.stage > stage ||
+      check.countsRunning ||
       (check.rule as FlowRule | undefined)?.grade === Grade.concurrency;
     const ahead = this.owner.checksFor(this.call).filter((check) => !passed.includes(check) && isAhead(check));
     this.checks = [...passed, ...ahead];
@@ -95,7 +102,7 @@ export class WaitingCall {
     this.resolve(result);
   }
 
-  private abandon(reject: () => void): void {
+  private abandon(reason: unknown): void {
     const { call, cancelWait } = this;
     if (cancelWait === undefined) return;
     this.cancelWait = undefined;
@@ -104,6 +111,6 @@ export class WaitingCall {
     call.changeQueued(-1);
     cancelWait();
     call.refuse(undefined);
-    reject();
+    this.reject(reason);
   }
 }

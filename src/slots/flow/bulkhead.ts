@@ -4,6 +4,7 @@ import type { FlowRule } from '../../rules/types.js';
 import type { StatNode } from '../../stats/node.js';
 import { QUEUE_FULL, QUEUE_TIMEOUT, WOULD_WAIT } from './causes.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
+import { WaitQueue } from './wait-queue.js';
 
 interface Waiter {
   readonly call: Call;
@@ -14,7 +15,7 @@ interface Waiter {
 /** A concurrency limit with a bounded queue, first in first out. */
 export class Bulkhead extends ConcurrencyLimit {
   override readonly stage = Stage.bulkhead;
-  private readonly queue = new Set<Waiter>();
+  private readonly queue = new WaitQueue<Waiter>();
   private readonly watcher = (): void => this.onRoom();
   private isWaking = false;
 
@@ -44,17 +45,17 @@ export class Bulkhead extends ConcurrencyLimit {
 
   /** With the rule gone, its waiters go on to whatever rules now apply. */
   dispose(): void {
-    queueMicrotask(() => this.queue.forEach((waiter) => this.finish(waiter, undefined)));
+    queueMicrotask(() => {
+      while (this.queue.first) this.finish(this.queue.first, undefined);
+    });
   }
 
   protected override onRoom(): void {
     // A woken call that a later check refuses frees its place again, from within this loop.
     if (this.isWaking) return;
     this.isWaking = true;
-    for (const waiter of this.queue) {
-      if (!this.hasRoom(waiter.call)) break;
-      this.finish(waiter, undefined);
-    }
+    const { queue } = this;
+    while (queue.first && this.hasRoom(queue.first.call)) this.finish(queue.first, undefined);
     this.isWaking = false;
   }
 

@@ -27,7 +27,8 @@ export class PacedLimit implements Check<FlowRule> {
     const wholeMs =
       rate <= WHOLE_MS_RATE && (warmUp !== undefined || (!rule.windowMs && 1000 % Math.round(rate) === 0));
     const gapMs = warmUp ? (call.count / rate) * 1000 : (1000 * call.count) / rate;
-    const gapNs = wholeMs ? Math.round(gapMs) * NS_PER_MS : Math.round((1e9 * call.count) / rate);
+    const gapNs =
+      wholeMs && Number.isInteger(call.count) ? Math.round(gapMs) * NS_PER_MS : Math.round((1e9 * call.count) / rate);
     const nowNs = pacingTime(this.clock, call.now, wholeMs);
     const waitMs = (this.lastTurnNs + gapNs - nowNs) / NS_PER_MS;
     if (!(waitMs > 0)) {

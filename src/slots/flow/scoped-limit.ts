@@ -1,5 +1,5 @@
 import type { Call, Check, Stage, Verdict } from '../../core/check.js';
-import type { FlowRule } from '../../rules/types.js';
+import { Strategy, type FlowRule } from '../../rules/types.js';
 import type { StatNode } from '../../stats/node.js';
 
 /** A rule that applies to some calls only, or to each origin apart: one limit for each node that it reads. */
@@ -19,11 +19,11 @@ export class ScopedLimit implements Check<FlowRule> {
   }
 
   holdPlace(call: Call): void {
-    this.limitFor(call)?.holdPlace?.(call);
+    if (this.counts(call)) this.limitFor(call)?.holdPlace?.(call);
   }
 
   holdRate(call: Call): void {
-    this.limitFor(call)?.holdRate?.(call);
+    if (this.counts(call)) this.limitFor(call)?.holdRate?.(call);
   }
 
   update(rule: FlowRule): void {
@@ -38,6 +38,11 @@ export class ScopedLimit implements Check<FlowRule> {
 
   dispose(): void {
     for (const limit of this.limits.values()) limit.dispose?.();
+  }
+
+  /** A call adds nothing to a related resource, so it has nothing to hold there. */
+  private counts({ resource }: Call): boolean {
+    return this.rule.strategy !== Strategy.relate || this.rule.refResource === resource;
   }
 
   private limitFor(call: Call): Check<FlowRule> | undefined {

@@ -74,7 +74,8 @@ export class ParamRateCheck implements Check<ParamFlowRule> {
     const { rule } = this;
     const wholeMs = threshold / rule.durationInSec <= WHOLE_MS_RATE;
     const gapMs = (1000 * call.count * rule.durationInSec) / threshold;
-    const gapNs = wholeMs ? Math.round(gapMs) * NS_PER_MS : Math.round(gapMs * NS_PER_MS);
+    const gapNs =
+      wholeMs && Number.isInteger(call.count) ? Math.round(gapMs) * NS_PER_MS : Math.round(gapMs * NS_PER_MS);
     const nowNs = pacingTime(this.context.clock, call.now, wholeMs);
     const state = this.table.get(this.resource, value);
     if (state === undefined) {

@@ -27,6 +27,7 @@ export class ValueCounts {
 export class RunningValues extends ValueCounts implements Check<undefined> {
   readonly stage = Stage.param;
   readonly rule = undefined;
+  readonly countsRunning = true;
 
   constructor(
     private readonly paramIdx: number,

@@ -56,6 +56,10 @@ class SystemCheck implements Check<SystemRule> {
     this.hold = new Hold(gauge.holds ?? 'calls');
   }
 
+  get countsRunning(): boolean {
+    return this.gauge.holds === 'calls';
+  }
+
   check(call: Call): Verdict {
     const { gauge, rule } = this;
     const observed = gauge.read(call, this.node, this.hold.amount, this.host);
@@ -63,7 +67,7 @@ class SystemCheck implements Check<SystemRule> {
   }
 
   holdPlace(call: Call): void {
-    if (this.gauge.holds === 'calls') this.hold.take(call);
+    if (this.countsRunning) this.hold.take(call);
   }
 
   holdRate(call: Call): void {

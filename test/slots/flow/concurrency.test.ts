@@ -91,3 +91,57 @@ describe('a bulkhead', () => {
     expect(sentinel.stats('a')).to.include({ pass: 3, block: 7 });
   });
 });
+
+describe('waiting calls', () => {
+  const pacing = { resource: 'a', count: 100, controlBehavior: 'pacing' };
+
+  it('hold no place on a related resource', async () => {
+    const related = { resource: 'a', grade: 'concurrency', count: 1, strategy: 'relate', refResource: 'b' };
+    const { start, call, clock } = setUp({ flow: [related, pacing] });
+    call('b');
+    const calls = [start('a'), start('a'), start('a')];
+    await clock.advance(20);
+    expect(admitted(calls)).to.deep.equal([true, true, true]);
+  });
+
+  it('count towards a limit by value that loads during their wait', async () => {
+    const { sentinel, start, call, clock } = setUp({ flow: [pacing] });
+    call('a');
+    const calls = [1, 2, 3].map(() => start('a', { args: ['x'] }));
+    sentinel.loadRules({ paramFlow: [{ resource: 'a', grade: 'concurrency', paramIdx: 0, count: 1 }] });
+    await clock.advance(30);
+    expect(admitted(calls)).to.deep.equal([true, false, false]);
+  });
+
+  it('meet a maxThread that loads during their wait', async () => {
+    const { sentinel, start, call, clock } = setUp({ flow: [pacing] });
+    call('a');
+    const calls = [1, 2, 3].map(() => start('a', { inbound: true }));
+    sentinel.loadRules({ system: [{ maxThread: 1 }] });
+    await clock.advance(30);
+    expect(admitted(calls)).to.deep.equal([true, true, false]);
+  });
+
+  it('are not admitted to a place that their own abort freed', async () => {
+    const { sentinel, start, open, clock } = setUp(bulkhead());
+    const controller = new AbortController();
+    const running = open('a');
+    controller.signal.addEventListener('abort', () => running.exit());
+    const calls = [start('a', { signal: controller.signal }), start('a')];
+    controller.abort('gone');
+    await clock.advance(0);
+    expect(calls[0]!.error).to.equal('gone');
+    expect(admitted(calls)).to.deep.equal([false, true]);
+    expect(sentinel.stats('a')).to.include({ concurrency: 1, queued: 0 });
+  });
+
+  it('are paced also when each takes a fraction of a token', async () => {
+    const paced = { ...pacing, count: 1000, maxQueueingTimeMs: 500 };
+    for (const rules of [{ flow: [paced] }, { paramFlow: [{ ...paced, paramIdx: 0 }] }]) {
+      const { start, clock } = setUp(rules);
+      const calls = [1, 2, 3].map(() => start('a', { count: 0.25, args: ['x'] }));
+      await clock.advance(1);
+      expect(calls.map(({ entry }) => entry.waitedMs)).to.deep.equal([0, 0.25, 0.5]);
+    }
+  });
+});
