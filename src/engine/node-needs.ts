@@ -1,19 +1,24 @@
 import { boundedKey } from '../core/text.js';
 import { Behavior, Strategy, type DegradeRule, type FlowRule } from '../rules/types.js';
-import { NO_NEEDS, type NodeNeeds } from '../stats/resource.js';
+import { NO_NAMES, NO_NEEDS, type NodeNeeds } from '../stats/resource.js';
 
 /** Which of a resource's nodes its rules name, and for how long they read the others. */
 export function nodeNeeds(flow: readonly FlowRule[], degrade: readonly DegradeRule[]): NodeNeeds {
   if (flow.length === 0 && degrade.length === 0) return NO_NEEDS;
-  const origins = flow.map(({ limitApp }) => limitApp).filter((name) => name !== 'default' && name !== 'other');
+  const forOrigins = flow.filter(({ limitApp }) => limitApp !== 'default' && limitApp !== 'other');
   const entrances = flow.filter(({ strategy }) => strategy === Strategy.chain).map(({ refResource }) => refResource!);
   const breakerSpans = degrade.map(({ timeWindow, statIntervalMs }) => Math.max(timeWindow * 1000, statIntervalMs));
   return {
-    origins: origins.length > 0 ? new Set(origins.map(boundedKey)) : NO_NEEDS.origins,
-    entrances: entrances.length > 0 ? new Set(entrances.map(boundedKey)) : NO_NEEDS.entrances,
+    origins: keysOf(forOrigins.map(({ limitApp }) => limitApp)),
+    limitedOrigins: keysOf(forOrigins.filter(({ dryRun }) => !dryRun).map(({ limitApp }) => limitApp)),
+    entrances: keysOf(entrances),
     resourceMs: longest([...flow.map(memoryMs), ...breakerSpans]),
     otherOriginsMs: longest(flow.filter(({ limitApp }) => limitApp === 'other').map(memoryMs)),
   };
+}
+
+function keysOf(names: readonly string[]): ReadonlySet<string> {
+  return names.length > 0 ? new Set(names.map(boundedKey)) : NO_NAMES;
 }
 
 /** How far back a flow rule looks. */

@@ -1,4 +1,5 @@
 import type { Check } from '../core/check.js';
+import type { PatternSet } from '../rules/pattern-set.js';
 import type { DegradeRule, FlowRule, RuleKind } from '../rules/types.js';
 import type { Breaker } from '../slots/breaker/breaker.js';
 import { RunningValues } from '../slots/param/running-values.js';
@@ -6,7 +7,7 @@ import { Resource, type FacetNode } from '../stats/resource.js';
 import { activate, type ActiveRule, type EngineContext } from './check-factory.js';
 import type { LoadedRule } from './loaded-rule.js';
 import { nodeNeeds } from './node-needs.js';
-import type { Patterns, RuleBook } from './rule-book.js';
+import type { RuleBook } from './rule-book.js';
 
 const NONE: readonly never[] = [];
 
@@ -21,12 +22,12 @@ export class PlannedResource extends Resource {
   private active: readonly ActiveRule[] = NONE;
   private running: Map<number, RunningValues> | undefined = undefined;
   private matched: readonly string[] = NONE;
-  private matchedAgainst: Patterns | undefined = undefined;
+  private matchedAgainst: PatternSet | undefined = undefined;
 
   /** The resource's rules. Patterns are tried on the whole name, once; a hashed name has it only during a call. */
   rulesIn(book: RuleBook, wholeName: string | undefined): readonly LoadedRule[] {
     if (this.matchedAgainst !== book.patterns && wholeName !== undefined) {
-      this.matched = book.patterns.size > 0 ? book.match(wholeName) : NONE;
+      this.matched = compact(book.patterns.match(wholeName, this.matchedAgainst, this.matched));
       this.matchedAgainst = book.patterns;
     }
     return book.rulesFor(this.name, this.matched);
@@ -76,12 +77,12 @@ export function byStage(a: Check, b: Check): number {
   return a.stage - b.stage;
 }
 
-/** Sentinel's order of flow rules: local before cluster, and within each, those for an origin before `default`. */
+/** Sentinel's order of flow rules: exact names before patterns, then local before cluster, then `default` last. */
 function byFlowRank(a: ActiveRule, b: ActiveRule): number {
   const rank = ({ loaded }: ActiveRule): number => {
     if (loaded.kind !== 'flow') return -1;
-    const { clusterMode, limitApp } = loaded.rule as FlowRule;
-    return (clusterMode ? 2 : 0) + (limitApp === 'default' ? 1 : 0);
+    const { regex, clusterMode, limitApp } = loaded.rule as FlowRule;
+    return (regex ? 4 : 0) + (clusterMode ? 2 : 0) + (limitApp === 'default' ? 1 : 0);
   };
   return rank(a) - rank(b);
 }

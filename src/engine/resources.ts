@@ -71,7 +71,7 @@ export class Resources {
     const resource = this.registry.find(name);
     if (resource !== undefined) return this.breakersIn(resource, name);
     return this.book
-      .rulesFor(boundedKey(name), this.book.match(name))
+      .rulesFor(boundedKey(name), this.book.patterns.match(name))
       .filter(({ kind }) => kind === 'degrade')
       .map(({ rule }) => ({ state: (rule as DegradeRule).force ?? 'closed', rule: rule as DegradeRule }));
   }

@@ -1,18 +1,16 @@
 import { boundedKey } from '../core/text.js';
-import { compilePattern } from '../rules/pattern.js';
+import { PatternSet } from '../rules/pattern-set.js';
 import { RULE_KINDS, Strategy, type FlowRule, type Rule, type RuleKind, type RuleSet } from '../rules/types.js';
 import { reloadRules, type LoadedRule } from './loaded-rule.js';
 
 type Index = Map<string, LoadedRule[]>;
-/** Each pattern's matcher. A load with the same patterns keeps the same object, and so no resource is matched again. */
-export type Patterns = ReadonlyMap<string, (name: string) => boolean>;
 
 /** The rules in force, indexed by what they apply to. Each load makes a new book. */
 export class RuleBook {
   readonly loaded: Readonly<Record<RuleKind, readonly LoadedRule[]>>;
   readonly byRule = new Map<Rule | undefined, LoadedRule>();
   readonly switches: ReadonlyMap<string, boolean>;
-  readonly patterns: Patterns;
+  readonly patterns: PatternSet;
   /** Bounded keys of the resources that rules mention. */
   readonly namedResources = new Set<string>();
   readonly byGroup: Index = new Map();
@@ -30,12 +28,7 @@ export class RuleBook {
     this.loaded = Object.fromEntries(lists) as RuleBook['loaded'];
     for (const [, list] of lists) for (const loaded of list) this.index(loaded);
     this.switches = new Map(rules.switches.map(({ name, on }) => [name, on]));
-    this.patterns = compilePatterns([...this.byPattern.keys()], previous?.patterns);
-  }
-
-  /** The patterns that match a whole name. */
-  match(name: string): string[] {
-    return [...this.patterns].filter(([, matches]) => matches(name)).map(([pattern]) => pattern);
+    this.patterns = PatternSet.of([...this.byPattern.keys()], previous?.patterns);
   }
 
   /** Rules for the exact name, then those of the matched patterns, each in list order. */
@@ -65,9 +58,4 @@ function append(index: Index, key: string, loaded: LoadedRule): void {
   const list = index.get(key);
   if (list) list.push(loaded);
   else index.set(key, [loaded]);
-}
-
-function compilePatterns(sources: readonly string[], previous: Patterns | undefined): Patterns {
-  if (previous?.size === sources.length && sources.every((source) => previous.has(source))) return previous;
-  return new Map(sources.map((source) => [source, previous?.get(source) ?? compilePattern(source)]));
 }

@@ -40,5 +40,9 @@ export function patternCost(source: string): number {
 export function compilePattern(source: string): (name: string) => boolean {
   const pattern = compile(source);
   // Not `testExact`: its automaton is slow to build, and may keep 8 MB for each pattern. A name is matched only once.
-  return (name) => pattern.matcher(name).matches();
+  return (name) => {
+    const matcher = pattern.matcher(name);
+    // Only a search first looks for the pattern's literal text, which rules most names out at little cost.
+    return matcher.find() && matcher.matches();
+  };
 }

@@ -10,13 +10,22 @@ export type Facet = 'origins' | 'entrances';
 /** What the rules of a resource need of its nodes. */
 export interface NodeNeeds {
   readonly origins: ReadonlySet<string>;
+  /** Those of `origins` that a rule without `dryRun` names. */
+  readonly limitedOrigins: ReadonlySet<string>;
   readonly entrances: ReadonlySet<string>;
   readonly resourceMs: number;
   /** For origins that no rule names. */
   readonly otherOriginsMs: number;
 }
 
-export const NO_NEEDS: NodeNeeds = { origins: new Set(), entrances: new Set(), resourceMs: 0, otherOriginsMs: 0 };
+export const NO_NAMES: ReadonlySet<string> = new Set();
+export const NO_NEEDS: NodeNeeds = {
+  origins: NO_NAMES,
+  limitedOrigins: NO_NAMES,
+  entrances: NO_NAMES,
+  resourceMs: 0,
+  otherOriginsMs: 0,
+};
 export const NO_TALLIES: Tallies = { dryRunBlocks: 0, retries: 0, hedges: 0, timeouts: 0, fallbacks: 0, faults: 0 };
 
 /** What a resource needs of the registry that holds it. */

@@ -127,4 +127,44 @@ describe('state over a load', () => {
     expect(call(long)!.kind).to.equal('flow');
     expect(call(`${'x'.repeat(5000)}?`)).to.equal(undefined);
   });
+
+  it('checks an exact rule for all origins before a pattern for one', () => {
+    const { call } = setUp({
+      flow: [
+        { resource: 'a.*', regex: true, limitApp: 'web', count: 0 },
+        { id: 'exact', resource: 'a', count: 0 },
+      ],
+    });
+    expect(call('a', { origin: 'web' })!.rule!.id).to.equal('exact');
+  });
+
+  it('keeps what a name matched when other patterns come and go', () => {
+    const patterns = (...sources) => ({
+      flow: sources.map((resource) => ({ id: resource, resource, regex: true, count: 0 })),
+    });
+    const { sentinel, call } = setUp(patterns('x.*', 'a.*'));
+    const blockers = [patterns('y.*', 'x.*', 'a.*'), patterns('x.*'), patterns('x.*', '.*b')].map((rules) => {
+      call('ab');
+      sentinel.loadRules(rules);
+      return call('ab')?.rule?.id;
+    });
+    expect(blockers).to.deep.equal(['a.*', undefined, '.*b']);
+  });
+
+  it('matches a name past the bound on work by its two ends', () => {
+    const flow = ['GET:.*json', '.*middle.*', '(.*a){300}b'].map((resource) => ({ resource, regex: true, count: 0 }));
+    const { call } = setUp({ flow });
+    const around = (length) => `${'x'.repeat(length)}middle${'x'.repeat(length)}`;
+    expect(call(around(500))!.kind).to.equal('flow');
+    expect(call(around(50_000))).to.equal(undefined);
+    expect(call(`GET:${around(50_000)}json`)!.kind).to.equal('flow');
+  });
+
+  it('keeps an origin under the other rule while a rule for it is only tried out', () => {
+    const flow = [
+      { resource: 'a', limitApp: 'other', count: 2 },
+      { resource: 'a', limitApp: 'web', count: 9, dryRun: true },
+    ];
+    expect(setUp({ flow }).passes(5, 'a', { origin: 'web' })).to.equal(2);
+  });
 });

@@ -31,15 +31,16 @@ export function flowCheck(rule: FlowRule, ruleKey: string, resource: Resource, c
   return new ScopedLimit(
     rule,
     rule.clusterMode ? sharedStage(context) : queues(rule) ? Stage.bulkhead : Stage.flow,
-    (call) => (appliesTo(limitApp, call, resource) ? nodeFor(rule, call, resource, context) : undefined),
+    (call) => (appliesTo(rule, call, resource) ? nodeFor(rule, call, resource, context) : undefined),
     (current, node, call) => createLimit(current, node, perOrigin ? boundedKey(call.origin!) : undefined),
   );
 }
 
-function appliesTo(limitApp: string, { origin }: Call, resource: Resource): boolean {
+function appliesTo({ limitApp, dryRun }: FlowRule, { origin }: Call, { needs }: Resource): boolean {
   if (limitApp === 'default') return true;
   if (limitApp !== 'other') return origin === limitApp;
-  return origin !== undefined && !resource.needs.origins.has(boundedKey(origin));
+  // Trying out a rule for one origin must not free that origin from the `other` rule in force.
+  return origin !== undefined && !(dryRun ? needs.origins : needs.limitedOrigins).has(boundedKey(origin));
 }
 
 function nodeFor(rule: FlowRule, call: Call, resource: Resource, context: FlowContext): StatNode | undefined {
