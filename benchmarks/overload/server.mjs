@@ -44,7 +44,10 @@ function answer(reply) {
   served++;
   reply.send('ok');
 }
-app.get('/', (_request, reply) => void (settings.waitMs ? setTimeout(answer, settings.waitMs, reply) : answer(reply)));
+app.get('/', (_request, reply) => {
+  if (settings.waitMs) setTimeout(answer, settings.waitMs, reply);
+  else answer(reply);
+});
 await app.listen({ host: '127.0.0.1', port: 0 });
 if (settings.backgroundSliceMs) backgroundJob();
 serve({
