@@ -34,9 +34,10 @@ export async function withFleet<T>(options: FleetOptions, work: (cluster: RedisC
   }
 }
 
-/** Aborts at Ctrl+C or SIGTERM, for a command that runs until it is stopped. */
+/** Aborts at Ctrl+C or SIGTERM, or when output can no longer be written, for a command that runs until it is stopped. */
 export function stopSignal(): AbortSignal {
   const controller = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => controller.abort());
+  process.stdout.once('error', () => controller.abort());
   return controller.signal;
 }

@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { registerDashboard } from './dashboard.js';
 import { registerGet } from './get.js';
 import { registerHistory } from './history.js';
+import { commandFirst } from './options.js';
 import { printLines, reportFailure } from './output.js';
 import { registerPush } from './push.js';
 import { registerRollback } from './rollback.js';
@@ -38,10 +39,10 @@ const program = new Command('sentinel-flow')
       ),
   });
 
-// A reader such as `head` may leave early, which is no failure.
+// A reader such as `head` may leave early. That is no failure, and must not stop a push or a report half done.
+process.stderr.on('error', () => {});
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') reportFailure(error);
-  process.exit();
+  if (error.code !== 'EPIPE') reportFailure(new Error(`standard output: ${error.message}`));
 });
 
 // Each command adds itself with `program.command(...)`, loads what is heavy inside its action, and throws to fail.
@@ -55,4 +56,4 @@ registerTop(program);
 registerSimulate(program);
 registerDashboard(program);
 
-program.parseAsync().catch(reportFailure);
+program.parseAsync(commandFirst(process.argv.slice(2)), { from: 'user' }).catch(reportFailure);

@@ -1,6 +1,8 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { RULE_KINDS } from '../engine/internals.js';
 
+const SHARED_OPTION = /^--(redis|namespace|timeout-ms|json)(=|$)/;
+
 /** Reads a whole number from `min` to `max`. */
 export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): (text: string) => number {
   return (text) => {
@@ -15,5 +17,15 @@ export function jsonOption(): Option {
 }
 
 export function kindOption(): Option {
-  return new Option('--kind <kind>', 'the kind of a bare list, if its file name does not tell').choices(RULE_KINDS);
+  const option = new Option('--kind <kind>', 'the kind of a bare list, if its file name does not tell');
+  const choose = option.choices(RULE_KINDS).parseArg!;
+  // Files spell this kind with a hyphen.
+  return option.argParser((text) => choose(text === 'param-flow' ? 'paramFlow' : text, undefined));
+}
+
+/** Moves the options that commands share to after the command's name, so that `--redis URL top` works too. */
+export function commandFirst(args: readonly string[]): string[] {
+  let at = 0;
+  while (SHARED_OPTION.test(args[at] ?? '')) at += /^--json$|=/.test(args[at]!) ? 1 : 2;
+  return [...args.slice(at, at + 1), ...args.slice(0, at), ...args.slice(at + 1)];
 }

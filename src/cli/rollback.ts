@@ -3,6 +3,8 @@ import { withFleet } from './fleet.js';
 import { wholeNumber } from './options.js';
 import { carryOut, planningCommand, readable, type PlanOptions } from './rollout.js';
 
+const UNSHARING = '; to give the processes their own rules back, push a file that holds {} with --replace';
+
 export function registerRollback(program: Command): void {
   planningCommand(program, 'rollback')
     .summary('go back to an earlier version')
@@ -15,7 +17,8 @@ export function registerRollback(program: Command): void {
           version === undefined ? revision.version < (current?.version ?? Infinity) : revision.version === version,
         );
         if (!target) {
-          throw new Error(`the history holds no ${version === undefined ? 'earlier version' : `version ${version}`}`);
+          const wanted = version === undefined ? `earlier version${current ? UNSHARING : ''}` : `version ${version}`;
+          throw new Error(`the history holds no ${wanted}`);
         }
         const write = (ifVersion: number | undefined): Promise<{ version: number }> =>
           cluster.rollback(target.version, { ifVersion, note: options.note });

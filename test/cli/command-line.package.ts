@@ -217,7 +217,9 @@ describe('the command line, from the packed tarball', () => {
       const { version } = await fleet.cluster.pushRules(limit(7));
       expect(await failure('push', file('bad.json', limit(-1)))).to.include('count');
       expect(await failure('push', file('good.json', limit(1)), '--if-version', '0')).to.include(`version ${version}`);
-      expect(await failure('rollback')).to.include('no earlier version');
+      expect(await failure('rollback'))
+        .to.include('no earlier version')
+        .and.include('--replace');
       expect(await failure('rollback', '5')).to.include('no version 5');
       expect(await storedVersion()).to.equal(version);
     });
@@ -290,6 +292,23 @@ describe('the command line, from the packed tarball', () => {
       const { child, ended } = start('top');
       child.stdout.once('data', () => child.stdout.destroy());
       expect(await ended).to.include({ status: 0, stderr: '' });
+    });
+
+    it('finishes a push whose reader has left', async () => {
+      await startFleet();
+      const { child, ended } = start('push', file('open.json', limit(7)));
+      child.stdout.destroy();
+      child.stderr.destroy();
+      expect(await ended).to.include({ status: 0 });
+      expect((await fleet.cluster.getRules())?.rules.flow?.[0]?.count).to.equal(7);
+    });
+
+    it('takes the shared options before the command too, and a kind as files spell it', async () => {
+      await startFleet();
+      const list = file('list.json', [{ resource: 'checkout', paramIdx: 0, count: 1 }]);
+      await succeed('--redis', redis.url, '--namespace=push', 'push', list, '--kind', 'param-flow');
+      const { stdout } = await succeed('--json', '--namespace', 'push', 'get');
+      expect(JSON.parse(stdout).rules).to.have.keys('paramFlow');
     });
 
     it('serves the console with its chart library, and prints only a token that it made', async () => {

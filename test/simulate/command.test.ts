@@ -1,5 +1,6 @@
 import { expect } from 'chai';
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -56,6 +57,14 @@ describe('sentinel-flow simulate', () => {
       .to.include('<svg')
       .and.include('&#60;script&#62;alert(1)')
       .and.not.match(/<script|src=|href=|NaN/);
+  });
+
+  it('writes the whole page when the reader of its tables has left', async () => {
+    const args = [MAIN, 'simulate', '--rules', 'flow.json', '--html', 'piped.html', 'access.log'];
+    const child = spawn(process.execPath, args, { cwd, stdio: ['ignore', 'pipe', 'ignore'] });
+    child.stdout.destroy();
+    expect(await once(child, 'close')).to.eql([0, null]);
+    expect(readFileSync(join(cwd, 'piped.html'), 'utf8')).to.include('</html>');
   });
 
   it('makes up traffic for the resources that the rules name', () => {
