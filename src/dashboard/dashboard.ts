@@ -68,9 +68,13 @@ export class Dashboard {
       throw new TypeError(`Listening on ${quote(host)} needs allowed hosts: the names that browsers will use for it`);
     }
 
-    if (this.#site.isClosed) throw new Error('listen was called after close');
     const server = createServer(this.handler);
-    await once(server.listen(port, host), 'listening');
+    if (!this.#site.isClosed) await once(server.listen(port, host), 'listening');
+    // Also when `close` came during the wait, and could not yet know of this server.
+    if (this.#site.isClosed) {
+      server.close();
+      throw new Error('listen cannot be used after close');
+    }
     this.#servers.add(server);
     const authority = `${isIPv6(name) ? `[${name}]` : name}:${(server.address() as AddressInfo).port}`;
     return `http://${authority}${this.#site.basePath ?? ''}/#token=${encodeURIComponent(this.#token)}`;

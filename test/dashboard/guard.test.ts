@@ -112,6 +112,13 @@ describe('the console’s server', () => {
       expect((await client.post('api/switch', TURN_ON)).status).to.equal(503);
     });
 
+    it('does not go on to listen when it is closed meanwhile', async () => {
+      const dashboard = dashboardWith();
+      const outcome = dashboard.listen({ port: 0 }).catch((error) => error.message);
+      await dashboard.close();
+      expect(await outcome).to.include('after close');
+    });
+
     it('refuses bad options without repeating a secret', () => {
       expect(() => dashboardWith({ token: 'hunter2' })).to.throw(TypeError, /^(?!.*hunter2)token must be/);
       expect(() => dashboardWith({ allowedHosts: ['https://ops.example'] })).to.throw(TypeError, 'no scheme');
