@@ -3,18 +3,23 @@ import { Agent, request } from 'node:http';
 
 const TICK_MS = 10;
 const MAX_OPEN_REQUESTS = 500;
+const MAX_CONNECTIONS = 16;
+const MAX_CATCH_UP_MS = 200;
 const CUSTOMERS = 50;
 
 export function startCustomers(shopUrls) {
-  const agent = new Agent({ keepAlive: true });
   const streams = [
-    { method: 'GET', path: '/products', perSecond: 0, owed: 0, sent: 0 },
-    { method: 'POST', path: '/checkout', perSecond: 0, owed: 0, sent: 0 },
-  ];
+    { method: 'GET', path: '/products' },
+    { method: 'POST', path: '/checkout' },
+  ].map((route) => {
+    // A few lasting connections, as from a load balancer. On a busy machine, hundreds of new ones would overload the shop.
+    const agent = new Agent({ keepAlive: true, maxSockets: MAX_CONNECTIONS });
+    return { ...route, agent, perSecond: 0, owed: 0, sent: 0 };
+  });
   let open = 0;
   let lastTick = performance.now();
 
-  function send({ method, path }, turn) {
+  function send({ method, path, agent }, turn) {
     const headers = { 'x-customer': `customer-${turn % CUSTOMERS}` };
     open++;
     request(shopUrls[turn % shopUrls.length] + path, { method, headers, agent }, (response) => response.resume())
@@ -27,7 +32,7 @@ export function startCustomers(shopUrls) {
   const timer = setInterval(() => {
     const now = performance.now();
     for (const stream of streams) {
-      stream.owed += (stream.perSecond * (now - lastTick)) / 1000;
+      stream.owed += (stream.perSecond * Math.min(now - lastTick, MAX_CATCH_UP_MS)) / 1000;
       for (; stream.owed >= 1; stream.owed--) {
         if (open < MAX_OPEN_REQUESTS) send(stream, stream.sent++);
       }
@@ -41,7 +46,7 @@ export function startCustomers(shopUrls) {
     },
     close() {
       clearInterval(timer);
-      agent.destroy();
+      for (const { agent } of streams) agent.destroy();
     },
   };
 }

@@ -69,7 +69,7 @@ async function runDemo({ redis, dashboard }, defer, signal) {
   if (link) view.say(`Console: ${link}`);
   await story.tell(rules.productsRule.count);
   if (!link) return view.say('Done. See examples/shop/shop.mjs, or try npm start -- --dashboard');
-  view.say('The shop runs until Ctrl-C. Try changing a rule or a switch in the console.');
+  view.say(`The shop runs until Ctrl-C. Try changing a rule or a switch at ${link}`);
   await story.repeatOutages();
 }
 
