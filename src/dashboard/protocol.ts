@@ -24,6 +24,8 @@ export interface ResourceRow extends Rates {
 
 export interface BreakerRow {
   readonly resource: string;
+  /** The resource as its rule names it, which may be a pattern. */
+  readonly subject: string;
   /** The rule in words. */
   readonly rule: string;
   readonly dryRun: boolean;

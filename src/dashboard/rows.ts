@@ -32,6 +32,7 @@ export function breakerRows(reports: readonly BreakerReport[]): BreakerRow[] {
     const key = `${index} ${resource}`;
     const row = rows.get(key) ?? {
       resource,
+      subject: rule?.resource ?? resource,
       rule: rule ? inWords('degrade', rule, resource) : `degrade[${index}] of the process’s own rules`,
       dryRun: rule?.dryRun ?? false,
       states: { open: 0, 'half-open': 0, closed: 0 },

@@ -31,6 +31,12 @@ describe('the console of one process', () => {
 
   const countInForce = () => sentinel.getRules().flow[0]?.count;
 
+  it('gives the pattern by which to find a breaker’s rule', async () => {
+    sentinel.loadRules({ degrade: [{ resource: 'pay.*', regex: true, grade: 'errorCount', count: 1, timeWindow: 5 }] });
+    await sentinel.run('pay.card', () => {});
+    expect((await client.read('state')).breakers[0]).to.include({ resource: 'pay.card', subject: 'pay.*' });
+  });
+
   it('shows rates, blocks with their rule, dry-run hits and breakers, with trouble first', async () => {
     sentinel.loadRules({
       flow: [...limit(10).flow, { resource: '__proto__', count: 20, dryRun: true }],

@@ -30,7 +30,7 @@ export function breakersView(): View {
       {
         title: 'Action',
         look: 'narrow',
-        cell: ({ resource }) => h('a', { href: linkTo('rules', { find: resource }) }, 'Find rule'),
+        cell: ({ subject }) => h('a', { href: linkTo('rules', { find: subject }) }, 'Find rule'),
       },
     ],
   });

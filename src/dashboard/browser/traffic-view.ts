@@ -46,7 +46,7 @@ function tiles({ total, resources, breakers, truncated }: State): HTMLElement[] 
     tile('Blocked/s', figure(block), share(block, pass + block, 'all calls'), block > 0 && 'block'),
     tile('Errors/s', figure(exception), share(exception, pass, 'passed calls'), exception > 0 && 'exception'),
     tile('Latency', avgRt === null ? '–' : `${figure(avgRt)} ms`, 'mean of completed calls'),
-    tile('Breakers tripped', figure(tripped), `of ${figure(breakers.length)}`, tripped > 0 && 'exception'),
+    tile('Breakers tripped', figure(tripped), `of ${figure(breakers.length)} listed`, tripped > 0 && 'exception'),
   ];
 }
 
