@@ -142,7 +142,7 @@ async function measureMode({ name, pooled }, timing, guards) {
 }
 
 export async function run({ quick }) {
-  const timing = quick ? { warmUpMs: 500, measureMs: 1500 } : { warmUpMs: 750, measureMs: 2500 };
+  const timing = quick ? { warmUpMs: 300, measureMs: 800 } : { warmUpMs: 750, measureMs: 2500 };
   const panels = [];
   for (const mode of MODES) panels.push(await measureMode(mode, timing, quick ? [OURS] : [OURS, ...PEERS]));
   if (!quick) {
