@@ -2,7 +2,7 @@
 // Makes sure that each program is there, fetching conda-forge's or Debian's build into .programs/ if it is not.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { debianPostgresFolders, locateProgram, overrideOf, PROGRAMS_FOLDER } from './programs.mjs';
 
 const PROGRAMS = {
@@ -12,7 +12,8 @@ const PROGRAMS = {
     brew: 'redis',
     ways: [fromConda, unpackDebian],
   },
-  postgres: { conda: 'postgresql', debian: 'postgresql', brew: 'postgresql', ways: [fromConda, unpackDebian] },
+  // Debian's first: only that build still works when the drill, under root, copies it to where `nobody` can run it.
+  postgres: { conda: 'postgresql', debian: 'postgresql', brew: 'postgresql', ways: [unpackDebian, fromConda] },
   chromium: { debian: 'chromium', brew: '--cask chromium', ways: [installDebian] },
 };
 
@@ -43,7 +44,8 @@ function unpackDebian(name, folder) {
     if (file.endsWith('.deb')) run('dpkg-deb', ['--extract', join(archives, file), root]);
   }
   const programs = name === 'postgres' ? debianPostgresFolders(root)[0] : join(root, 'usr/bin');
-  const quoted = (path) => `'${path.replaceAll("'", `'\\''`)}'`;
+  // Relative to the launcher, so that the folder can be moved.
+  const quoted = (path) => `"$(dirname "$0")"/'${relative(bin, path)}'`;
   const libraries = `${quoted(root)}/usr/lib/"$(uname -m)"-linux-gnu`;
   for (const program of readdirSync(programs)) {
     const launcher = `#!/bin/sh\nLD_LIBRARY_PATH=${libraries} exec ${quoted(join(programs, program))} "$@"\n`;

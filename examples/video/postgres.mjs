@@ -1,11 +1,11 @@
 // A throwaway PostgreSQL on loopback, for the drill.
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { chownSync, cpSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { findProgram } from '../../scripts/programs.mjs';
+import { findProgram, PROGRAMS_FOLDER } from '../../scripts/programs.mjs';
 
 // PostgreSQL refuses to run as root.
 const NOBODY = { uid: 65_534, gid: 65_534 };
@@ -25,8 +25,17 @@ async function freePort() {
   }
 }
 
+/** The folder of PostgreSQL's programs. Those in the checkout are copied if `user` cannot reach them, as under /root. */
+function programsFor(user, folder) {
+  const postgres = findProgram('postgres');
+  const programs = dirname(realpathSync(postgres));
+  if (!user || !postgres.startsWith(PROGRAMS_FOLDER)) return programs;
+  if (spawnSync(postgres, ['--version'], { ...user, cwd: folder }).status === 0) return programs;
+  cpSync(dirname(programs), join(folder, 'programs'), { recursive: true, verbatimSymlinks: true });
+  return join(folder, 'programs', 'bin');
+}
+
 export async function startPostgres() {
-  const programs = dirname(realpathSync(findProgram('postgres')));
   const user = process.getuid() === 0 ? NOBODY : undefined;
   const folder = mkdtempSync(join(tmpdir(), 'sentinel-flow-postgres-'));
   if (user) chownSync(folder, user.uid, user.gid);
@@ -39,15 +48,19 @@ export async function startPostgres() {
     rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   });
 
-  const settings = ['--pgdata', folder, '--username', 'drill', '--auth', 'trust', '--encoding', 'UTF8', '--no-sync'];
+  const programs = programsFor(user, folder);
+  const data = join(folder, 'data');
+  const settings = ['--pgdata', data, '--username', 'drill', '--auth', 'trust', '--encoding', 'UTF8', '--no-sync'];
   const init = spawnSync(join(programs, 'initdb'), settings, { ...options, encoding: 'utf8' });
   if (init.status !== 0) {
-    const hint = user ? `\nUnder root it runs as nobody, who must be able to reach ${programs}.` : '';
+    const hint = user
+      ? '\nUnder root it runs as nobody: install PostgreSQL, or put the checkout where that user can read it.'
+      : '';
     throw new Error(`initdb failed: ${init.error?.message ?? init.stderr}${hint}`);
   }
 
   async function start() {
-    const args = ['-D', folder, '-h', '127.0.0.1', '-p', String(port), '-k', ''];
+    const args = ['-D', data, '-h', '127.0.0.1', '-p', String(port), '-k', ''];
     server = spawn(join(programs, 'postgres'), args, { ...options, stdio: ['ignore', 'ignore', 'pipe'] });
     await new Promise((resolve, reject) => {
       let log = '';
