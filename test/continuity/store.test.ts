@@ -34,6 +34,20 @@ for (const backend of ['memory', 'Redis'] as const) {
       expect(table.reads).to.equal(2);
     });
 
+    it('shares a load with the misses that a full bulkhead turns away', async () => {
+      const rules = { flow: [{ resource: 'videos:read', grade: 'thread', count: 2 }] };
+      const store = world.store(table, {}, world.sentinel({ rules }));
+      const { opened, open } = gate();
+      table.afterRead = () => opened;
+      const reads = Promise.all(Array.from({ length: 10 }, () => store.get('a')));
+      expect(await store.get('other')).to.include({ source: 'lastResort' });
+      open();
+      expect([await reads, table.reads]).to.eql([
+        Array(10).fill({ value: 'old', degraded: false, source: 'database' }),
+        1,
+      ]);
+    });
+
     it('writes and deletes once in the database, with rising versions, and in the cache before returning', async () => {
       const store = world.store(table);
       const first = await store.set('a', { list: [], text: 'a b\n"c"' });
@@ -361,7 +375,7 @@ describe('DegradableStore', () => {
   it('refuses bad values and options', async () => {
     const table = new Table();
     const store = world.store(table);
-    for (const value of [undefined, null, 1n, 'x'.repeat(70_000)])
+    for (const value of [undefined, null, { toJSON: () => null }, 1n, 'x'.repeat(70_000)])
       expect(await rejection(store.set('a', value))).to.be.instanceOf(TypeError);
     expect(await rejection(store.get('a', { count: -1 }))).to.be.instanceOf(TypeError);
     expect(() => world.store(table, { remove: undefined })).to.throw(TypeError, 'remove must be a function');

@@ -75,8 +75,9 @@ export class DegradableStore<Value = unknown> {
 
   /** Creates or replaces a key. Resolves once the write is in the database or safely queued. */
   async set(key: string, value: Value, options?: CallOptions): Promise<WriteResult> {
-    if (value === null) throw invalid('value', 'JSON other than null (delete removes a key)', value);
-    return this.#write(requireKey(key), toJson('value', value, this.#maxValueBytes), options);
+    const json = toJson('value', value, this.#maxValueBytes);
+    if (json === 'null') throw invalid('value', 'JSON other than null (delete removes a key)', null);
+    return this.#write(requireKey(key), json, options);
   }
 
   /** Removes a key, with the same promises as `set`. */

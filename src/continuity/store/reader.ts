@@ -1,6 +1,6 @@
 import type { Lookup, Versioned } from '../../core/cache-store.js';
 import type { LiveCall } from '../../engine/internals.js';
-import type { CallOptions } from '../../index.js';
+import { BlockedError, type CallOptions } from '../../index.js';
 import type { Database } from './database.js';
 import type { GuardedCache } from './guarded-cache.js';
 import type { StoreSettings } from './options.js';
@@ -31,15 +31,17 @@ export class Reader<Value> {
   async get(key: string, options: CallOptions | undefined): Promise<ReadResult<Value>> {
     const access = await this.#database.admit('read', key, options);
     const { entry } = access;
-    const lookup = await this.#cache.lookup(key, entry !== undefined);
-    if (!entry) return this.#withoutDatabase(key, lookup, access.outage);
-    if (lookup?.entry?.fresh) {
-      // A hit says nothing of the database, and must not pass for a breaker's probe.
-      entry.exit({ ignored: true });
-      return answer(this.#cache.latest(key, lookup.entry, true), 'cache', false);
-    }
+    // A crowd of misses for one key fills a bulkhead by itself, and sharing its load costs the database nothing.
+    const isCrowdedOut = !entry && access.outage instanceof BlockedError && access.outage.kind === 'flow';
+    const lookup = await this.#cache.lookup(key, entry !== undefined || isCrowdedOut);
+    const underWay = this.#loads.get(loadId(key, lookup?.ticket));
+    if (!entry && !(isCrowdedOut && underWay && !lookup?.entry))
+      return this.#withoutDatabase(key, lookup, access.outage);
+    // Neither a hit nor a shared load says anything new of the database, or may pass for a breaker's probe.
+    if (underWay || lookup?.entry?.fresh) entry?.exit({ ignored: true });
+    if (lookup?.entry?.fresh) return answer(this.#cache.latest(key, lookup.entry, true), 'cache', false);
     try {
-      const row = await this.#load(key, lookup?.ticket, entry);
+      const row = await (underWay ?? this.#load(key, lookup?.ticket, entry!));
       const latest = this.#cache.latest(key, row, lookup !== undefined);
       return answer(latest, latest === row ? 'database' : 'cache', lookup === undefined);
     } catch (error) {
@@ -50,12 +52,7 @@ export class Reader<Value> {
   }
 
   #load(key: string, ticket: string | undefined, entry: LiveCall): Promise<Versioned> {
-    const id = `${ticket ?? ''} ${key}`;
-    const underWay = this.#loads.get(id);
-    if (underWay) {
-      entry.exit({ ignored: true });
-      return underWay;
-    }
+    const id = loadId(key, ticket);
     const load = this.#database
       .call(entry, new AbortController(), (signal) => this.#database.read(key, signal))
       .then((row) => this.#cache.fill(key, row, ticket))
@@ -70,6 +67,10 @@ export class Reader<Value> {
     if (!this.#lastResort) throw outage;
     return { value: await this.#lastResort(key), degraded: true, source: 'lastResort' };
   }
+}
+
+function loadId(key: string, ticket = ''): string {
+  return `${ticket} ${key}`;
 }
 
 function answer<Value>({ value }: Versioned, source: 'cache' | 'database', degraded: boolean): ReadResult<Value> {

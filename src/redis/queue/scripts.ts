@@ -51,18 +51,18 @@ local take, owner, leaseEnd = tonumber(ARGV[3]), ARGV[4], ms + ARGV[5]
 -- A Redis that is out of memory lets a script add data only once it has written, and the queue must drain then too.
 redis.call('HDEL', owners, '')
 
-local function remove(id, key)
-  redis.call('XDEL', jobs, id)
-  redis.call('ZREM', due, id)
-  redis.call('HDEL', attempts, id)
-  if key == '' then return end
+local function remove(id)
   local following = redis.call('HGET', nexts, id)
   if following then
     redis.call('HDEL', nexts, id)
     redis.call('ZADD', due, ms, following)
-  elseif key then
-    redis.call('HDEL', lasts, key)
+  else
+    local job = fieldsOf(jobs, id)
+    if job and job[2] ~= '' then redis.call('HDEL', lasts, job[2]) end
   end
+  redis.call('XDEL', jobs, id)
+  redis.call('ZREM', due, id)
+  redis.call('HDEL', attempts, id)
 end
 
 for _, verdict in ipairs(cjson.decode(ARGV[1])) do
@@ -73,11 +73,11 @@ for _, verdict in ipairs(cjson.decode(ARGV[1])) do
       redis.call('HSET', attempts, id, verdict.attempts)
       redis.call('ZADD', due, ms + math.ceil(verdict.delayMs), id)
     else
-      local job = fieldsOf(jobs, id)
-      if job and verdict.action == 'bury' then
+      local job = verdict.action == 'bury' and fieldsOf(jobs, id)
+      if job then
         redis.call('XADD', dead, '*', 'key', job[2], 'payload', job[4], 'attempts', verdict.attempts, 'error', verdict.error)
       end
-      remove(id, job and job[2])
+      remove(id)
     end
   end
 end
