@@ -188,9 +188,11 @@ export class Connection {
     return new Promise<unknown>((resolve, reject) => {
       const deadline = systemClock.now() + timeoutMs;
       const cancelDeadline = setDeadline(() => this.#expire(request), timeoutMs, background);
-      const call = { script, keys, args, deadline };
       const request: Request = {
-        ...call,
+        script,
+        keys,
+        args,
+        deadline,
         kind,
         timeoutMs,
         resolve,
