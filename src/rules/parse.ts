@@ -1,4 +1,4 @@
-import { isUint8Array } from 'node:util/types';
+import { isArrayBuffer, isUint8Array } from 'node:util/types';
 import { RuleError } from '../core/errors.js';
 import { requireOneOf, requireOptions } from '../core/validate.js';
 import type { Warning } from '../core/warning.js';
@@ -52,7 +52,8 @@ function readList(kind: RuleKind, list: readonly unknown[], report: Report, budg
 export function parseRules(input: RuleInput, options: ParseOptions = {}): ParsedRules {
   checkParseOptions(options);
   const report = new Report(options.onInvalid === 'skip');
-  const document = typeof input === 'string' || isUint8Array(input) ? readJsonText(input) : input;
+  const given = isArrayBuffer(input) ? new Uint8Array(input) : input;
+  const document = typeof given === 'string' || isUint8Array(given) ? readJsonText(given) : given;
   const lists = findLists(document, options.kind, report);
   const total = [...lists.values()].reduce((sum, list) => sum + list.length, 0);
   if (total > MAX_RULES) throw refusal(`${total} rules are more than the limit of ${MAX_RULES} rules`);

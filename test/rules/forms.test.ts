@@ -110,3 +110,14 @@ describe('rule files as people store them', () => {
     });
   });
 });
+
+describe('easy slips', () => {
+  it('warns of a flow limitApp that is padded, or a list', () => {
+    const flow = ['web', 'default ', 'web,app'].map((limitApp) => ({ resource: 'a', count: 1, limitApp }));
+    expect(parseRules({ flow }).warnings.map(({ code }) => code)).to.deep.equal(['paddedName', 'originList']);
+  });
+
+  it('reads the ArrayBuffer that a response gives', async () => {
+    expect(parseRules(await new Response('{ "flow": [] }').arrayBuffer()).rules).to.deep.equal({ flow: [] });
+  });
+});

@@ -19,6 +19,15 @@ function checkTarget(rule: Draft<FlowRule>, findings: Findings): void {
   if (rule.strategy === Strategy.relate) findings.problem('group', 'cannot go with strategy relate');
 }
 
+/** Either way the rule would seem to be in force, and meet no call. */
+function checkOrigin({ limitApp }: Draft<FlowRule>, findings: Findings): void {
+  if (limitApp.includes(',')) {
+    findings.warn('originList', 'limitApp', 'is read as one origin, commas included; write a flow rule for each');
+  } else if (limitApp !== limitApp.trim()) {
+    findings.warn('paddedName', 'limitApp', 'begins or ends with white space, which is part of the name');
+  }
+}
+
 function checkRate(rule: Draft<FlowRule>, findings: Findings): void {
   const warmsUp = rule.controlBehavior === Behavior.warmUp || rule.controlBehavior === Behavior.warmUpPacing;
   if (warmsUp && rule.warmUpPeriodSec <= 0) {
@@ -49,6 +58,7 @@ export function finishFlow(rule: Draft<FlowRule>, findings: Findings): void {
   rule.maxQueueSize ||= undefined;
   finishClusterConfig('flow', rule, findings);
   checkTarget(rule, findings);
+  checkOrigin(rule, findings);
   if (rule.grade === Grade.qps) checkRate(rule, findings);
   else checkConcurrency(rule, findings);
   for (const name of ['maxQueueSize', 'adaptive'] as const) {
