@@ -7,6 +7,7 @@
 import { accuracyRows, rampRow, splitRows } from '../cluster/accuracy.mjs';
 import { frozenRows, tinyLimitRow } from '../cluster/outages.mjs';
 import { startRig } from '../cluster/rig.mjs';
+import { scaleRows } from '../cluster/scale.mjs';
 import { speedRows } from '../cluster/speed.mjs';
 
 export const title = 'Fleet-wide limits, beside rate-limiter-flexible';
@@ -16,7 +17,7 @@ export async function run(options) {
   try {
     const rows = [await accuracyRows(rig, options, 0), await frozenRows(rig), await speedRows(rig, options)];
     if (!options.quick) {
-      rows.push(await rampRow(rig), await splitRows(rig), await tinyLimitRow(rig));
+      rows.push(await rampRow(rig), await splitRows(rig), await tinyLimitRow(rig), await scaleRows(rig));
       for (const delayMs of [2, 20]) rows.push(await accuracyRows(rig, options, delayMs));
     }
     return rows.flat();

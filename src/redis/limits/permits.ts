@@ -57,6 +57,7 @@ export class Permits extends Counter implements SharedCounter, CallHook {
   }
 
   protected forget(): void {
+    if (this.exchange.closing) return;
     // Redis may have more in our name than we hold, which the first request after the outage sets right.
     if (this.#calls > 0 || systemClock.now() < this.#lapseAt) this.exchange.renewals.set(this);
   }
