@@ -12,7 +12,7 @@ const skewedClock = {
   timeOrigin: performance.timeOrigin + 3_600_000 - 12_345,
   now: () => performance.now() + 12_345,
   setTimer(callback, delayMs) {
-    const timer = setTimeout(callback, delayMs);
+    const timer = setTimeout(() => callback(), delayMs);
     return () => clearTimeout(timer);
   },
 };
