@@ -2,6 +2,10 @@ import { finished } from 'node:stream';
 import { onAbort } from '../core/abort.js';
 import { releaseBody } from '../core/failure.js';
 
+/** A body keeps its controller alive and the caller's signal does not, so a body that is never read can be collected. */
+const controllers = new WeakMap<ReadableStream, AbortController>();
+const subscriptions = new FinalizationRegistry<() => void>((unsubscribe) => unsubscribe());
+
 /** The requests of one guarded `fetch`. Every response is either handed to the caller or released. */
 export class Exchange {
   readonly #send: (signal: AbortSignal) => Promise<Response>;
@@ -28,7 +32,8 @@ export class Exchange {
   /** Releases all but the response that the caller gets, whose body goes on following the caller's signal. */
   close(kept: Response | undefined, signal: AbortSignal | undefined): void {
     for (const [response, controller] of this.#responses) {
-      if (response !== kept) releaseBody(response);
+      // By the body, which a fallback may have put into a response of its own.
+      if (response.body !== kept?.body) releaseBody(response);
       else if (signal !== undefined && response.body !== null) followUntilRead(response.body, signal, controller);
     }
   }
@@ -36,8 +41,11 @@ export class Exchange {
 
 /** AbortSignal.any would be shorter, but on Node 20 it leaks into a long-lived signal with every call. */
 function followUntilRead(body: ReadableStream, signal: AbortSignal, controller: AbortController): void {
-  const abort = (): void => controller.abort(signal.reason);
-  if (signal.aborted) return abort();
+  if (signal.aborted) return controller.abort(signal.reason);
+  const weakController = new WeakRef(controller);
+  const unsubscribe = onAbort(signal, () => weakController.deref()?.abort(signal.reason));
+  controllers.set(body, controller);
+  subscriptions.register(body, unsubscribe);
   // Node's types omit the web streams that `finished` accepts.
-  finished(body as unknown as NodeJS.ReadableStream, onAbort(signal, abort));
+  finished(body as unknown as NodeJS.ReadableStream, unsubscribe);
 }

@@ -1,4 +1,5 @@
 /** What the `fetch` wrapper must know of a request before it sends it. */
+import { isObject } from '../core/failure.js';
 
 export type FetchInput = string | URL | Request;
 
@@ -15,19 +16,27 @@ export interface RequestFacts {
 }
 
 export function describeRequest(input: FetchInput, init: RequestInit): RequestFacts {
-  const request = input instanceof Request ? input : undefined;
-  const address = input instanceof Request ? input.url : String(input);
+  const request = isRequest(input) ? input : undefined;
+  const address = isRequest(input) ? input.url : String(input);
   // The URL's own error would repeat the text, and any password in it.
   if (!URL.canParse(address)) throw new TypeError('fetch needs an absolute URL');
+  const url = new URL(address);
+  // So would the error of `fetch`, which would also count against the host.
+  if (url.username || url.password) throw new TypeError('fetch takes no credentials in a URL: use a header');
   const method = (init.method ?? request?.method ?? 'GET').toUpperCase();
   const body: unknown = init.body ?? request?.body;
   return {
-    url: new URL(address),
+    url,
     method,
     signal: (init.signal === undefined ? request?.signal : init.signal) ?? undefined,
     hasIdempotentMethod: IDEMPOTENT_METHODS.has(method),
     isReplayable: typeof body !== 'object' || body === null || isBuffered(body),
   };
+}
+
+/** Not `instanceof`: a `fetch` from a package, such as undici's, comes with a `Request` class of its own. */
+function isRequest(input: FetchInput): input is Request {
+  return isObject(input) && 'url' in input;
 }
 
 function isBuffered(body: object): boolean {

@@ -1,5 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { text } from 'node:stream/consumers';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect } from 'chai';
 import { BlockedError, TimeoutError } from 'sentinel-flow';
 import { guardFetch, ResponseError } from 'sentinel-flow/fetch';
@@ -52,6 +54,19 @@ describe('guardFetch', () => {
     const get = guardFetch(setUp().sentinel, { fallback });
     expect(await (await get(`${url}/503`)).json()).to.equal(503);
     expect(await (await get(`${url}/429`)).text()).to.equal('reply 2');
+  });
+
+  it('leaves whole a body that the fallback passes on', async () => {
+    const { url } = await serveStatuses();
+    const get = guardFetch(setUp().sentinel, { fallback: (error: any) => new Response(error.response.body) });
+    expect(await (await get(`${url}/503`)).text()).to.equal('reply 1');
+  });
+
+  it('takes the Request class of another fetch', async () => {
+    const { sentinel } = setUp({ clock: undefined });
+    const send = guardFetch(sentinel, { retry, fetch: async () => new Response(null, { status: 503 }) });
+    await send({ url: 'http://stock.test/', method: 'POST', body: null } as Request);
+    expect(sentinel.stats('stock.test').total.pass).to.equal(1);
   });
 
   it('retries only idempotent methods with bodies that can be sent again', async () => {
@@ -163,6 +178,21 @@ describe('guardFetch', () => {
     expect((await reading).name).to.equal('AbortError');
   });
 
+  it('stops listening for a body that was dropped unread, and not for one that is being read', async () => {
+    setFlagsFromString('--expose-gc');
+    const collect = runInNewContext('gc');
+    const url = await serve((request, response) =>
+      request.url === '/endless' ? response.write('x') : response.end('x'),
+    );
+    const get = guardFetch(setUp().sentinel);
+    const [dropped, read] = [new AbortController(), new AbortController()];
+    const reading = caught((await get(`${url}/endless`, { signal: read.signal })).text());
+    await get(url, { signal: dropped.signal }).then(() => {});
+    await eventually(() => (collect(), getEventListeners(dropped.signal, 'abort').length === 0));
+    read.abort();
+    expect((await reading).name).to.equal('AbortError');
+  });
+
   it('keeps an outer layer from retrying a response that it gave up on', async () => {
     const { url, received } = await serveStatuses();
     const { sentinel } = setUp({ clock: undefined });
@@ -184,6 +214,8 @@ describe('guardFetch', () => {
     );
     expect(error.message).to.include('retry.attempts');
     expect((await caught(guardFetch(sentinel)('//me:secret@'))).message).to.equal('fetch needs an absolute URL');
+    const withPassword = await caught(guardFetch(sentinel)(url.replace('//', '//me:secret@')));
+    expect(withPassword.message).to.equal('fetch takes no credentials in a URL: use a header');
     expect(received).to.eql([]);
   });
 });
