@@ -20,6 +20,10 @@ export class PoolCall<Target, Result> {
   /** How often the work has run, and under which entry last. */
   attempts = 0;
   lastEntry: LiveCall | undefined;
+  /** True once the deadline, which may be a parent's, has cut a provider short. */
+  #hasExpired = false;
+  /** True once a provider has failed: those asked later have only part of the deadline to answer in. */
+  #hasSpentTime = false;
   readonly #deadline: number;
 
   constructor(
@@ -32,7 +36,7 @@ export class PoolCall<Target, Result> {
   }
 
   get hasTimeLeft(): boolean {
-    return this.pool.clock.now() < this.#deadline;
+    return !this.#hasExpired && this.pool.clock.now() < this.#deadline;
   }
 
   /** Never rejects. */
@@ -41,6 +45,7 @@ export class PoolCall<Target, Result> {
     const { run, tags } = this.plan;
     const now = clock.now();
     const period = member.silence.begin(now);
+    const hasWholeDeadline = !this.#hasSpentTime;
     let attempt = 0;
     let isExcused = false;
     let reply: Reply<Result>;
@@ -71,11 +76,9 @@ export class PoolCall<Target, Result> {
       );
       reply = { kind: 'value', value };
     } catch (error) {
-      reply = signal?.aborted
-        ? { kind: 'final', error }
-        : isExcused
-          ? { kind: 'excused', error }
-          : judge(error, attempt);
+      if (signal?.aborted) reply = { kind: 'final', error };
+      else if (isExcused) reply = { kind: 'excused', error };
+      else reply = this.#judge(member, error, attempt > 0, hasWholeDeadline);
     }
     member.close();
     if (attempt > 0 || reply.kind === 'failed') this.#noteEnding(member, period, endingOf(reply));
@@ -83,6 +86,18 @@ export class PoolCall<Target, Result> {
     // Once its breaker closes, the provider comes back gently.
     if (reply.kind === 'blocked' && reply.error.kind === 'degrade') member.startRamp();
     return reply;
+  }
+
+  #judge(member: Member<Target>, error: unknown, hasBegun: boolean, hadWholeDeadline: boolean): Reply<never> {
+    if (!hasBegun && error instanceof BlockedError) return { kind: 'blocked', error };
+    if (!hasBegun && error instanceof TypeError) return { kind: 'misuse', error };
+    this.#hasSpentTime = true;
+    // A deadline that the work set on a call of its own is a failure like any other.
+    const isDeadline = error instanceof TimeoutError && error.reason === 'deadline';
+    const expired = isDeadline && (error.resource === member.resource || !this.hasTimeLeft);
+    this.#hasExpired ||= expired;
+    const hadNoTime = expired && !(hasBegun && hadWholeDeadline);
+    return { kind: hadNoTime || isBlocked(error) ? 'final' : 'failed', error };
   }
 
   #noteEnding(member: Member<Target>, period: number, ending: Ending): void {
@@ -93,15 +108,6 @@ export class PoolCall<Target, Result> {
     const message = `${quote(member.resource)} failed ${failures} times in a row, and gets only probes until one succeeds`;
     engineOf(this.sentinel).events.warn('providerSilenced', message);
   }
-}
-
-/** `attempt` is 0 if the work never began. */
-function judge(error: unknown, attempt: number): Reply<never> {
-  if (attempt === 0 && error instanceof BlockedError) return { kind: 'blocked', error };
-  if (attempt === 0 && error instanceof TypeError) return { kind: 'misuse', error };
-  // Only the first provider had the whole deadline to answer in.
-  const hadNoTime = attempt !== 1 && error instanceof TimeoutError && error.reason === 'deadline';
-  return { kind: hadNoTime || isBlocked(error) ? 'final' : 'failed', error };
 }
 
 function endingOf(reply: Reply<unknown>): Ending {

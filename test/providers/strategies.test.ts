@@ -73,6 +73,20 @@ describe('ProviderPool strategies', () => {
       expect(asked).to.eql(['a', 'b']);
     });
 
+    it('moves on after a deadline that the work set for itself', async () => {
+      const { pool, sentinel, clock } = setup(['a', 'b', 'c'], { failSilent: { failures: 1 } });
+      const call = pool.call((id) => (id === 'c' ? id : sentinel.run('query', hang, { deadlineMs: 10 })), FAILOVER);
+      expect((await Promise.all([call, clock.advance(20)]))[0]).to.equal('c');
+      expect(pool.status().map(({ state }) => state)).to.eql(['silent', 'silent', 'usable']);
+    });
+
+    it('blames every provider that had the whole deadline', async () => {
+      const { pool, clock } = setup(['a', 'b', 'c'], { failSilent: { failures: 1 } });
+      const call = pool.call((id) => (id === 'a' ? id : hang()), { strategy: 'broadcast', deadlineMs: 10 });
+      await Promise.all([rejection(call), clock.advance(10)]);
+      expect(pool.status().map(({ state }) => state)).to.eql(['usable', 'silent', 'silent']);
+    });
+
     it('stops at the deadline of its parent', async () => {
       const { pool, sentinel, clock, ask, asked } = setup(['a', 'b']);
       let inner: Promise<unknown> | undefined;
@@ -83,6 +97,7 @@ describe('ProviderPool strategies', () => {
       );
       await Promise.all([rejection(outer), clock.advance(100)]);
       expect(await rejection(inner!)).to.be.instanceOf(TimeoutError);
+      expect(sentinel.stats('stock:b').timeouts).to.equal(0);
       expect(asked).to.eql(['a']);
     });
 
