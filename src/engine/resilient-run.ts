@@ -28,9 +28,9 @@ export function resilientRun<T, F>(
 
 /** Whether the call is one attempt with no time limit, of its own or inherited. */
 function isPlain(engine: Engine, options: RunOptions<unknown>): boolean {
-  const { timeoutMs, deadlineMs, retry, hedge, parent = engine.storage?.getStore() } = options;
+  const { timeoutMs, deadlineMs, maxOverrunMs, retry, hedge, parent = engine.storage?.getStore() } = options;
   const inheritsDeadline = parent instanceof LiveCall && parent.extras.deadline !== Infinity;
-  return (timeoutMs ?? deadlineMs ?? retry ?? hedge) === undefined && !inheritsDeadline;
+  return (timeoutMs ?? deadlineMs ?? maxOverrunMs ?? retry ?? hedge) === undefined && !inheritsDeadline;
 }
 
 function executionOf<T>(gate: RunGate<T>, options: RunOptions<unknown>): Retrying<T> | Hedging<T> {

@@ -99,8 +99,8 @@ export abstract class Execution<T> implements AttemptOwner<T> {
 
   private abort(reason: unknown): void {
     this.finish();
-    this.reject(reason);
     this.abandonAll(reason);
+    this.reject(reason);
   }
 
   private finish(): void {

@@ -12,9 +12,10 @@ export function retryAfterMs(failure: unknown, clock: Clock): number {
     if (value === undefined) continue;
     if (SECONDS.test(value)) return Number(value) * 1000;
     if (!HTTP_DATE.test(value)) return 0;
-    // The server's own Date header spares us any difference between its clock and ours.
-    const now = parseHttpDate(headerOf(cause, 'date') ?? '') || unixMs(clock);
-    return Math.max(0, parseHttpDate(value) - now) || 0;
+    // Our clock may differ from the server's, and its Date header is up to a second old. Either can overstate the wait.
+    const readings = [unixMs(clock), parseHttpDate(headerOf(cause, 'date') ?? '')];
+    const waits = readings.map((now) => parseHttpDate(value) - now).filter((waitMs) => waitMs > 0);
+    return waits.length === 0 ? 0 : Math.min(...waits);
   }
   return 0;
 }

@@ -22,17 +22,8 @@ describe('fallback', () => {
   it('leaves alone an error that isFailure excuses, and passes on its own', async () => {
     const { sentinel, failing, settle } = setUp();
     const options = { isFailure: (error: any) => error.status !== 404, fallback: () => Promise.reject('no spare') };
-    expect(
-      (
-        await settle(
-          sentinel.run(
-            'a',
-            failing(() => httpError(404)),
-            options,
-          ),
-        )
-      ).error.status,
-    ).to.equal(404);
+    const missing = failing(() => httpError(404));
+    expect((await settle(sentinel.run('a', missing, options))).error.status).to.equal(404);
     expect((await settle(sentinel.run('a', failing(), options))).error).to.equal('no spare');
   });
 

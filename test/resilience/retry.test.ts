@@ -156,6 +156,12 @@ describe('retry', () => {
       expect(await waitFor(headers)).to.eql([4000]);
     });
 
+    it('waits no longer than the date because of a stale Date header, and no shorter for a later one', async () => {
+      for (const date of ['Fri, 15 Jan 2027 07:59:59 GMT', 'Sat, 15 Jan 2028 08:00:00 GMT']) {
+        expect(await waitFor({ date, 'retry-after': 'Fri, 15 Jan 2027 08:00:03 GMT' }), date).to.eql([3000]);
+      }
+    });
+
     it('leaves the backoff alone when it is shorter, past or unreadable', async () => {
       for (const value of ['0', '-5', '', 'soon', 'Monday', 'Mon, 01 Jan 2001 00:00:00 GMT']) {
         expect(await waitFor({ 'retry-after': value }), value).to.eql([10]);

@@ -166,3 +166,16 @@ describe('timeouts', () => {
     });
   }
 });
+
+describe('maxOverrunMs with only a signal', () => {
+  it('frees the concurrency of work that ignores the abort', async () => {
+    const { sentinel, clock, watch } = setUp();
+    const controller = new AbortController();
+    const seen = watch(sentinel.run('a', never, { signal: controller.signal, maxOverrunMs: 50 }));
+    controller.abort('gone');
+    await clock.advance(49);
+    expect([seen.error, sentinel.stats('a').concurrency]).to.eql(['gone', 1]);
+    await clock.advance(1);
+    expect(sentinel.stats('a').concurrency).to.equal(0);
+  });
+});
