@@ -19,6 +19,8 @@ export interface DrainOnSignalOptions extends DrainOptions {
 
 /** How long connections accepted just before a server closed have to get their refusal. */
 const LAST_ANSWERS_MS = 500;
+/** One Ctrl-C reaches a process twice under `npm start`: from the terminal, and passed on by npm. */
+const ECHO_MS = 250;
 
 /**
  * On a signal: drains, closes the servers, runs `cleanUp`, closes `sentinel` and ends the process, with code 1 if
@@ -51,10 +53,10 @@ export function drainOnSignal(sentinel: Sentinel, options: DrainOnSignalOptions 
 
   let hasBegun = false;
   const onSignal = (): void => {
-    // Supervisors often pass a signal on twice. But a person who presses Ctrl-C now means it.
-    process.off('SIGINT', onSignal);
     if (hasBegun) return;
     hasBegun = true;
+    // Supervisors often repeat a signal. But a person who presses Ctrl-C again means it.
+    systemClock.setTimer(() => process.off('SIGINT', onSignal), ECHO_MS, { background: true });
     void stop()
       .catch((error: unknown) => {
         events.warn('shutdownFailed', `the shutdown failed: ${messageOf(error)}`, error);

@@ -1,4 +1,5 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { sleep, systemClock } from '../core/clock.js';
 import { invalid, requireNumber, requireOptions } from '../core/validate.js';
 import type { Engine } from './engine.js';
@@ -80,5 +81,18 @@ async function releaseServer(server: Server): Promise<void> {
   // Sockets live in real time, whatever the engine's clock.
   if (connections > 0) await sleep(systemClock, LINGER_MS);
   server.closeIdleConnections();
+  for (const socket of socketsOf(server)) if (socket.bytesRead === 0) socket.destroy();
+  // For requests that outlast the drain: their answers may still offer keep-alive.
+  server.keepAliveTimeout = 1;
   server.unref();
+}
+
+/**
+ * Browsers and balancers open connections ahead of need. Node does not count those as idle, so one would keep
+ * `server.close` waiting for ever, and it lists them only under a private symbol.
+ */
+function socketsOf(server: Server): Socket[] {
+  const key = Object.getOwnPropertySymbols(server).find(({ description }) => description === 'http.server.connections');
+  const parsers = key && (Reflect.get(server, key) as { all?(): { socket?: Socket | null }[] } | undefined);
+  return parsers?.all?.().flatMap(({ socket }) => socket ?? []) ?? [];
 }

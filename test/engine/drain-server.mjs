@@ -4,7 +4,7 @@ import http from 'node:http';
 import { drainOnSignal, Readiness, Sentinel } from 'sentinel-flow';
 import { entryOf, guardHandler } from 'sentinel-flow/http';
 
-const { graceMs, timeoutMs, cleanUpHangs } = JSON.parse(process.argv[2]);
+const { graceMs, timeoutMs, cleanUpHangs, echoesSignal } = JSON.parse(process.argv[2]);
 const sentinel = new Sentinel();
 const readiness = new Readiness(sentinel);
 let begun = 0;
@@ -26,4 +26,5 @@ drainOnSignal(sentinel, {
   cleanUp,
   cleanUpTimeoutMs: cleanUpHangs ? 50 : undefined,
 });
+if (echoesSignal) process.once('SIGINT', () => process.nextTick(() => process.kill(process.pid, 'SIGINT')));
 server.listen(0, '127.0.0.1', () => console.log(server.address().port));

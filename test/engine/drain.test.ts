@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import { Sentinel, type Entry } from 'sentinel-flow';
 import { guardHandler } from 'sentinel-flow/http';
 import { ManualClock } from 'sentinel-flow/testing';
-import { loopback } from '../adapters/client.js';
+import { latch, loopback } from '../adapters/client.js';
 
 const inbound = { inbound: true };
 const DRAINED = { timedOut: false, remaining: [] };
@@ -103,6 +103,24 @@ describe('drain', () => {
     await Promise.all([once(idle, 'close'), clock.advance(1000)]);
     expect(await report).to.eql(DRAINED);
     expect((await send('/')).status).to.equal(503);
+  });
+
+  it('closes a connection that never sent a request, and one whose request outlasts the timeout', async () => {
+    const sentinel = new Sentinel();
+    const { open: finish, opened } = latch();
+    const { server, open } = await listen(
+      guardHandler(sentinel, (_request, response) => opened.then(() => response.end('late'))),
+    );
+    server.keepAliveTimeout = 600_000;
+    const unused = open();
+    await once(server, 'connection');
+    const slow = open('/');
+    await once(server, 'request');
+    const [report] = await Promise.all([sentinel.drain({ timeoutMs: 0, servers: [server] }), once(unused, 'close')]);
+    expect(report.timedOut).to.equal(true);
+    finish();
+    expect(String(await once(slow, 'data'))).to.match(/late$/);
+    await once(slow, 'close');
   });
 
   it('rejects bad options, and then does not drain', async () => {
