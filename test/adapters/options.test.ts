@@ -111,6 +111,13 @@ describe('what all inbound adapters share', () => {
     expect(warnings[0]).to.include('broken');
   });
 
+  it('counts as a failure a request that the server drops before it has answered', async () => {
+    const { sentinel } = engine();
+    const { send } = await listen(guardHandler(sentinel, (_request, response) => response.setTimeout(1)));
+    expect(await send('/').catch(({ code }) => code)).to.equal('ECONNRESET');
+    await eventually(() => expect(sentinel.stats('unmatched')).to.include({ exception: 1, concurrency: 0 }));
+  });
+
   it('leaks no entry when the client left before the guard was reached', async () => {
     const { sentinel } = engine();
     const { open: arrive, opened: arrived } = latch();

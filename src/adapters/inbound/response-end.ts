@@ -25,10 +25,11 @@ function watchSocket(socket: Socket): Set<() => void> {
   return waiting;
 }
 
-/** Whether a response that never ended was cut off on this side, as frameworks do when a stream fails midway. */
+/** Whether a response that never ended was cut off on this side, as by a socket timeout or a stream that fails. */
 export function brokeOff(request: IncomingMessage, response: ServerResponse): boolean {
-  if (response.errored) return true;
-  if (request.httpVersionMajor > 1 || !response.headersSent || !request.complete) return false;
-  // A client that leaves is seen as the end of its data, or as a reset.
-  return !request.socket.readableEnded && !request.socket.errored;
+  if (request.httpVersionMajor > 1) return false;
+  // A client that leaves is seen as the end of its data, or as a reset. Node 24 then also fails its pipelined responses.
+  const { readableEnded, errored } = request.socket;
+  if (readableEnded || (errored && errored !== response.errored)) return false;
+  return Boolean(response.errored) || request.complete;
 }
