@@ -5,6 +5,8 @@ const FEWEST_SAMPLES = 10;
 const MOST_SAMPLES = 300;
 /** How many completions the first round waits for the first calls, before it takes others in their place. */
 const FIRST_ROUND_PATIENCE = 100;
+/** Until a call has succeeded, a failure that took longer than this is taken for a timeout. */
+const QUICK_FAILURE_MS = 25;
 /** Differences below this are scheduling noise. */
 const SHORTEST_RT_MS = 1;
 
@@ -56,10 +58,12 @@ export class AdaptiveLimit {
 
   private isTelling(serial: number, ending: Ending, rtMs: number): boolean {
     const { unloadedMs } = this.finder;
+    const isMeasured = unloadedMs !== Infinity;
+    if (ending === 'ignored') return false;
     // A quick failure would pass for a quick dependency.
-    if (ending === 'ignored' || (ending === 'failed' && rtMs <= unloadedMs)) return false;
+    if (ending === 'failed' && rtMs <= (isMeasured ? unloadedMs : QUICK_FAILURE_MS)) return false;
     // The first calls of all see the dependency before a queue has formed.
-    if (unloadedMs === Infinity) return serial <= FEWEST_SAMPLES || this.completed > FIRST_ROUND_PATIENCE;
+    if (!isMeasured && this.staleUntil === 0) return serial <= FEWEST_SAMPLES || this.completed > FIRST_ROUND_PATIENCE;
     return this.completed > this.staleUntil;
   }
 

@@ -126,6 +126,16 @@ describe('an adaptive concurrency limit', () => {
     expect((await offer({ ...HEALTHY, ms: 2000 })).used).to.be.above(0.9);
   });
 
+  it('backs off when calls time out from the very first, as after a restart in an incident', async () => {
+    const { offer } = setup({ adaptive: { min: 3 } });
+    const { message } = await offer({ workers: 1000, serviceMs: 100, rate: 0.5, fails: true, ms: 4000 });
+    expect(message).to.include('adaptive limit 3,');
+    await offer({ ...HEALTHY, ms: 2000 });
+    const { used, slowdown } = await offer({ ...HEALTHY, ms: 2000 });
+    expect(used).to.be.above(0.9);
+    expect(slowdown).to.be.below(2);
+  });
+
   it('does not take quick failures for the unloaded latency', async () => {
     const { offer } = setup();
     await offer({ ...HEALTHY, rate: 0.5, ms: 1000 });

@@ -73,8 +73,11 @@ describe('the maxEventLoopDelayMs system rule', () => {
   it('does not take sleep for work', async () => {
     const { passes } = setup({ maxEventLoopDelayMs: 1 }, () => performance.nodeTiming.idleTime);
     passes();
-    await sleep(30);
-    expect([passes(), passes()]).to.eql([true, true]);
+    // Several times, since a lone pause sheds nothing anyway.
+    for (let pause = 0; pause < 3; pause++) {
+      await sleep(10);
+      expect([passes(), passes()]).to.eql([true, true]);
+    }
   });
 
   it('only reports under dryRun', () => {
