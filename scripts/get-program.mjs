@@ -5,6 +5,8 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { debianPostgresFolders, locateProgram, overrideOf, PROGRAMS_FOLDER } from './programs.mjs';
 
+const STEP_TIMEOUT_MS = 600_000;
+
 const PROGRAMS = {
   'redis-server': {
     conda: 'redis-server',
@@ -19,7 +21,14 @@ const PROGRAMS = {
 
 function run(command, args, cwd) {
   const env = { ...process.env, LC_ALL: 'C', DEBIAN_FRONTEND: 'noninteractive' };
-  return execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: 'pipe', maxBuffer: 2 ** 26 });
+  return execFileSync(command, args, {
+    cwd,
+    env,
+    encoding: 'utf8',
+    stdio: 'pipe',
+    maxBuffer: 2 ** 26,
+    timeout: STEP_TIMEOUT_MS,
+  });
 }
 
 function fromConda(name, folder) {

@@ -57,8 +57,11 @@ export class Attachment implements Fleet {
     });
     connection.onRefusal = (reason) => reporter.warnRarely('redisRefused', () => `Redis refused a command: ${reason}`);
     connection.onChange((event) => reporter.emit('cluster', event));
+    const reason = connection.outageReason;
+    // An outage older than the engine is told too, once listeners can have been added.
+    if (reason !== undefined) queueMicrotask(() => reporter.emit('cluster', { state: 'down', reason }));
     const stopped = new Promise<void>((resolve) => (this.#stopWaiting = resolve));
-    const joined = follower.firstRead.then(() => membership.report());
+    const joined = follower.firstRead.then((answered) => (answered ? membership.report() : undefined));
     this.#started = Promise.race([joined, stopped]);
     follower.start();
   }

@@ -4,9 +4,10 @@ import type { ClusterEvent } from '../core/events.js';
 import { requireName, requireNumber, requireOptions } from '../core/validate.js';
 import { Dialer } from './dialer.js';
 import { RedisError } from './errors.js';
-import { failureOf, type Failure } from './failure.js';
+import { failureOf } from './failure.js';
 import { Health, type HealthState } from './health.js';
 import { Keys } from './keys.js';
+import { Request, type RequestKind, type RequestOptions } from './request.js';
 import { Script, type ScriptArgument } from './script.js';
 import { Session, TOO_LATE, type ScriptCall } from './session.js';
 import { Subscriber } from './subscriber.js';
@@ -15,6 +16,8 @@ import { later, setDeadline, setPatientDeadline } from './timers.js';
 
 const MIN_PATIENCE_MS = 1000;
 const RETRY_MS = 50;
+/** Refused connections use these up in about 300 ms, which a blip or one bad sentinel does not. */
+const ATTEMPTS_TO_GIVE_UP = 5;
 const CLOSED = 'The Redis connection is closed';
 const PROBE = new Script(`return redis.call('SET', KEYS[1], 1, 'PX', 1000)`);
 
@@ -34,25 +37,6 @@ export function requireRedisOptions(name: string, options: unknown, others: read
     throw new TypeError(`${name} must be an object such as { redis: url }`);
   }
   requireOptions(name, options, ['redis', 'namespace', 'operationTimeoutMs', ...others]);
-}
-
-export interface RequestOptions {
-  /** Nobody awaits it, so it keeps no process alive. */
-  readonly background?: boolean;
-  /** Replaces the path's own deadline. */
-  readonly timeoutMs?: number;
-}
-
-interface Request extends ScriptCall {
-  readonly kind: 'admission' | 'read' | 'write';
-  readonly timeoutMs: number;
-  readonly resolve: (result: unknown) => void;
-  readonly reject: (error: RedisError) => void;
-  /** Where it was sent and not yet answered. */
-  sentOn: Session | undefined;
-  /** How much of its time had gone when it was sent. */
-  waitedMs: number;
-  cancelDeadline: () => void;
 }
 
 /**
@@ -77,6 +61,8 @@ export class Connection {
   readonly #cancelStartUp: () => void;
   #lastSession: Session | undefined;
   #trouble: string | undefined;
+  /** Failures since there last was a connection. */
+  #losses = 0;
   #closed = false;
 
   constructor(options: RedisConnectionOptions & { readonly timeoutMs?: number | undefined }) {
@@ -105,6 +91,11 @@ export class Connection {
     return this.#health.state;
   }
 
+  /** Why it is `down`. */
+  get outageReason(): string | undefined {
+    return this.#health.reason;
+  }
+
   /** Tells of each outage once, and once of its end. The first connection is no event. Listeners must not throw. */
   onChange(listener: (event: ClusterEvent) => void): () => void {
     return this.#health.onChange(listener);
@@ -122,7 +113,7 @@ export class Connection {
     args: readonly ScriptArgument[],
     options?: RequestOptions,
   ): Promise<T> {
-    if (this.state !== 'down') return this.#request('admission', script, keys, args, options);
+    if (this.state !== 'down') return this.#request('admission', { script, keys, args }, options);
     this.#health.watch();
     return Promise.reject(new RedisError(this.#closed ? CLOSED : 'Redis is down'));
   }
@@ -134,7 +125,7 @@ export class Connection {
     args: readonly ScriptArgument[],
     options?: RequestOptions,
   ): Promise<T> {
-    return this.#request('read', script, keys, args, options);
+    return this.#request('read', { script, keys, args }, options);
   }
 
   /** Runs a script at most once within `operationTimeoutMs`. Its error tells whether it `mayHaveApplied`. */
@@ -144,7 +135,7 @@ export class Connection {
     args: readonly ScriptArgument[],
     options?: RequestOptions,
   ): Promise<T> {
-    return this.#request('write', script, keys, args, options);
+    return this.#request('write', { script, keys, args }, options);
   }
 
   /** Shares one `operationTimeoutMs` among several requests: call the result for the options of each. */
@@ -159,6 +150,8 @@ export class Connection {
 
   /** A client of one server, not connected yet. In a cluster any master will do, since a message reaches them all. */
   createNodeClient(): Redis {
+    // A socket that is still connecting cannot be unreferenced, so two that took turns would never let a process end.
+    if (this.#losses > 0) throw new Error('Redis is not connected');
     if (!this.target.sharded) return this.target.createClient() as Redis;
     const masters = this.#dialer.session?.masters() ?? [];
     const master = masters[Math.floor(Math.random() * masters.length)];
@@ -176,34 +169,13 @@ export class Connection {
     for (const request of this.#open) this.#reject(request, CLOSED);
   }
 
-  #request<T>(
-    kind: Request['kind'],
-    script: Script,
-    keys: readonly string[],
-    args: readonly ScriptArgument[],
-    options: RequestOptions = {},
-  ): Promise<T> {
+  #request<T>(kind: RequestKind, call: ScriptCall, options: RequestOptions = {}): Promise<T> {
     if (this.#closed) return Promise.reject(new RedisError(CLOSED));
-    const { background = false, timeoutMs = kind === 'admission' ? this.timeoutMs : this.operationTimeoutMs } = options;
-    return new Promise<unknown>((resolve, reject) => {
-      const deadline = systemClock.now() + timeoutMs;
-      const cancelDeadline = setDeadline(() => this.#expire(request), timeoutMs, background);
-      const request: Request = {
-        script,
-        keys,
-        args,
-        deadline,
-        kind,
-        timeoutMs,
-        resolve,
-        reject,
-        sentOn: undefined,
-        waitedMs: 0,
-        cancelDeadline,
-      };
-      this.#open.add(request);
-      this.#send(request);
-    }) as Promise<T>;
+    const { timeoutMs = kind === 'admission' ? this.timeoutMs : this.operationTimeoutMs } = options;
+    const request = new Request(kind, call, { ...options, timeoutMs }, (expired) => this.#expire(expired));
+    this.#open.add(request);
+    this.#send(request);
+    return request.result as Promise<T>;
   }
 
   #send(request: Request): void {
@@ -211,19 +183,14 @@ export class Connection {
     const { session } = this.#dialer;
     if (!session) return void this.#unsent.add(request);
     request.sentOn = session;
-    session.run(request).then(
+    session.run(request.call, request).then(
       (result) => {
         request.sentOn = undefined;
         if (result === TOO_LATE) this.#retry(request, 'the command came too late, and did nothing');
-        else if (this.#settle(request)) request.resolve(result);
+        else if (this.#forget(request)) request.resolve(result);
       },
       (error: unknown) => this.#onError(request, session, error),
     );
-  }
-
-  #sendLate(request: Request): void {
-    request.waitedMs = request.timeoutMs - (request.deadline - systemClock.now());
-    this.#send(request);
   }
 
   #onError(request: Request, session: Session, error: unknown): void {
@@ -231,9 +198,9 @@ export class Connection {
     const reason = this.target.describe(error);
     if (failure !== 'lost') request.sentOn = undefined;
     if (failure === 'refused') this.onRefusal?.(reason);
-    else if (session === this.#dialer.session) this.#health.fail(reason, request.keys[0]);
+    else if (session === this.#dialer.session) this.#health.fail(reason, request.call.keys[0]);
     if (failure === 'demoted') this.#dialer.drop(session, error);
-    if (canRetry(request, failure)) this.#retry(request, reason);
+    if (request.canRetryAfter(failure)) this.#retry(request, reason);
     else this.#reject(request, `Redis ${failure === 'lost' ? 'did not answer' : 'refused'}: ${reason}`);
   }
 
@@ -241,7 +208,7 @@ export class Connection {
     request.sentOn = undefined;
     this.#trouble = reason;
     if (request.kind === 'admission') this.#reject(request, `Redis did not decide: ${reason}`);
-    else later(() => this.#sendLate(request), RETRY_MS);
+    else later(() => this.#send(request), RETRY_MS);
   }
 
   #expire(request: Request): void {
@@ -252,47 +219,50 @@ export class Connection {
     if (!sentOn) return;
     const blame = (): void => {
       if (!request.sentOn || sentOn !== this.#dialer.session) return;
-      this.#health.fail(reason, request.keys[0]);
+      this.#health.fail(reason, request.call.keys[0]);
       if (kind !== 'admission') this.#dialer.drop(sentOn, new Error(reason));
     };
     // Redis is to blame only after a fair chance. The command may have been sent with little time left, or, if this
     // process was stalled, may not have left it in time.
-    const owedMs = (kind === 'admission' ? timeoutMs : this.patienceMs) - (timeoutMs - request.waitedMs);
-    const stalled = systemClock.now() - request.deadline > this.timeoutMs / 2;
+    const now = systemClock.now();
+    const owedMs = request.sentAt + (kind === 'admission' ? timeoutMs : this.patienceMs) - now;
+    const stalled = now - request.deadline > this.timeoutMs / 2;
     const graceMs = Math.max(owedMs, stalled ? this.timeoutMs : 0);
-    if (graceMs > 0) setDeadline(blame, graceMs, true);
+    if (graceMs >= 1) setDeadline(blame, graceMs, true);
     else blame();
   }
 
-  #settle(request: Request): boolean {
-    request.cancelDeadline();
+  #forget(request: Request): boolean {
     this.#unsent.delete(request);
     return this.#open.delete(request);
   }
 
   #reject(request: Request, message: string): void {
-    if (!this.#settle(request)) return;
-    request.reject(new RedisError(message, request.kind === 'write' && request.sentOn !== undefined));
+    if (this.#forget(request)) request.reject(message);
   }
 
   #onOpen(session: Session): void {
     this.#lastSession = session;
     this.#trouble = undefined;
+    this.#losses = 0;
     this.#cancelStartUp();
     this.#health.connected();
     const unsent = [...this.#unsent];
     this.#unsent.clear();
-    for (const request of unsent) this.#sendLate(request);
+    for (const request of unsent) this.#send(request);
   }
 
   #onLost(error: unknown): void {
     const reason = (this.#trouble = this.target.describe(error));
+    const hopeless = ++this.#losses >= ATTEMPTS_TO_GIVE_UP;
     this.#health.fail(reason);
     // Waiting will not mend a wrong password.
     const refused = failureOf(error) === 'refused';
     for (const request of this.#unsent) {
       if (refused) this.#reject(request, `Redis refused the connection: ${reason}`);
-      else if (request.kind === 'admission') this.#reject(request, `Redis is down: ${reason}`);
+      else if (request.kind === 'admission' || (hopeless && request.impatient)) {
+        this.#reject(request, `Redis is down: ${reason}`);
+      }
     }
   }
 
@@ -323,8 +293,4 @@ export class Connection {
       cancel();
     }
   }
-}
-
-function canRetry({ kind }: Request, failure: Failure): boolean {
-  return failure === 'lost' ? kind === 'read' : failure === 'demoted' || failure === 'busy';
 }

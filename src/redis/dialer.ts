@@ -67,8 +67,8 @@ export class Dialer<Session> {
         fail(error);
       });
       client.on('end', () => fail(new Error('the connection closed')));
-      if (isCluster(client)) client.on('+node', unrefOnConnect);
-      else unrefOnConnect(client);
+      if (isCluster(client)) client.on('+node', unrefSockets);
+      else unrefSockets(client);
       this.#cancelTimer = setPatientDeadline(() => fail(new Error(`no answer in ${patienceMs} ms`)), patienceMs);
       await client.connect();
       const session = await this.#options.prepare(client);
@@ -96,6 +96,8 @@ export class Dialer<Session> {
   }
 }
 
-function unrefOnConnect(node: Redis): void {
-  node.on('connect', () => node.stream.unref());
+function unrefSockets(node: Redis): void {
+  const unref = (): unknown => node.stream?.unref();
+  // With TLS, `connect` waits for the handshake, which a frozen server never finishes.
+  node.on('connecting', () => setImmediate(unref)).on('connect', unref);
 }

@@ -1,6 +1,7 @@
 import type { Traffic } from '../core/coordinator.js';
 import type { RuleHits } from '../core/snapshot.js';
-import type { Connection, RequestOptions } from './connection.js';
+import type { Connection } from './connection.js';
+import type { RequestOptions } from './request.js';
 import type { Instance } from './fleet-types.js';
 import { Script } from './script.js';
 

@@ -12,6 +12,8 @@ export type HealthState = 'connecting' | 'up' | 'down';
 /** The breaker around Redis. */
 export class Health {
   state: HealthState = 'connecting';
+  /** Why it is `down`. */
+  reason: string | undefined;
   readonly #listeners = new Set<(event: ClusterEvent) => void>();
   readonly #probe: (failedKey: string | undefined) => Promise<boolean>;
   #failedKey: string | undefined;
@@ -34,8 +36,11 @@ export class Health {
     if (this.state === 'down' && !this.#cancelProbe && !this.#closed) this.#probeAfter(0, 0, systemClock.now());
   }
 
+  /** A connection is not the end of an outage that someone watches: only the probes tell that. */
   connected(): void {
-    if (this.state === 'connecting') this.state = 'up';
+    if (this.#cancelProbe) return;
+    this.state = 'up';
+    this.reason = undefined;
   }
 
   fail(reason: string, key?: string): void {
@@ -43,6 +48,7 @@ export class Health {
     this.#failedKey = key ?? this.#failedKey;
     if (this.state === 'down') return;
     this.state = 'down';
+    this.reason = reason;
     if (this.#listeners.size > 0) this.watch();
     this.#announce({ state: 'down', reason });
   }
@@ -63,7 +69,7 @@ export class Health {
       } else if (successes + 1 < PROBES_TO_RECOVER) {
         this.#probeAfter(PROBE_INTERVAL_MS / 2, successes + 1, since);
       } else {
-        this.#cancelProbe = this.#failedKey = undefined;
+        this.#cancelProbe = this.#failedKey = this.reason = undefined;
         this.state = 'up';
         this.#announce({ state: 'up' });
       }

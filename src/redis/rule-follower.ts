@@ -9,14 +9,14 @@ const POLL_INTERVAL_MS = 1000;
 
 /** Keeps an engine on the newest shared rules, and puts them back when Redis has lost them. */
 export class RuleFollower {
-  /** Resolves when Redis has first been read. */
-  readonly firstRead: Promise<void>;
+  /** Resolves after the first try at reading Redis, with whether it answered. */
+  readonly firstRead: Promise<boolean>;
   readonly #store: RuleStore;
   readonly #member: FleetMember;
   readonly #copy: RulesCopy | undefined;
   readonly #onApplied: () => void;
   readonly #poller = new Poller(() => this.#sync(), POLL_INTERVAL_MS);
-  #onRead: () => void = () => {};
+  #onRead: (answered: boolean) => void = () => {};
   #fromDisk: RuleDocument | undefined;
   #refusedStamp: string | undefined;
 
@@ -44,13 +44,14 @@ export class RuleFollower {
   }
 
   async #sync(): Promise<void> {
+    let stored: Stored | undefined;
     try {
-      const stored = await this.#store.read({ background: true });
+      stored = await this.#store.read({ background: true, impatient: true });
       if (!this.#poller.closed) await this.#reconcile(stored);
     } catch {
       // The connection reports its own trouble, and the next poll tries again.
     }
-    this.#onRead();
+    this.#onRead(stored !== undefined);
   }
 
   async #reconcile(stored: Stored): Promise<void> {

@@ -11,8 +11,13 @@ export interface ScriptCall {
   readonly script: Script;
   readonly keys: readonly string[];
   readonly args: readonly ScriptArgument[];
-  /** On `systemClock`. */
+}
+
+/** On `systemClock`. */
+interface Timing {
   readonly deadline: number;
+  /** Set at each sending. */
+  sentAt: number;
 }
 
 /** What a script gives in place of a result when it reached Redis after its deadline, and so did nothing. */
@@ -63,24 +68,27 @@ export class Session {
     return systemClock.now() + (this.#serverOf(key).offsetMs ?? systemClock.timeOrigin);
   }
 
-  async run({ script, keys, args, deadline }: ScriptCall): Promise<unknown> {
+  async run({ script, keys, args }: ScriptCall, timing: Timing): Promise<unknown> {
     const server = this.#serverOf(keys[0]);
-    const notAfter = server.offsetMs === undefined ? 0 : Math.ceil(deadline + server.offsetMs);
+    const notAfter = server.offsetMs === undefined ? 0 : Math.ceil(timing.deadline + server.offsetMs);
     const rest = [keys.length, ...keys, ...args, notAfter];
-    const sentAt = systemClock.now();
+    timing.sentAt = systemClock.now();
     let reply: unknown;
     if (server.scripts.has(script)) {
       try {
         reply = await this.#client.call('evalsha', [script.sha, ...rest]);
       } catch (error) {
         if (!(error as Error).message.startsWith('NOSCRIPT')) throw error;
+        // The others went with it. Redis did answer, so the second round trip is timed by itself.
+        server.scripts.clear();
+        timing.sentAt = systemClock.now();
       }
     }
     // EVAL also loads the script, for the commands behind it on the socket.
     server.scripts.add(script);
     reply ??= await this.#client.call('eval', [script.source, ...rest]);
     const [micros, ran, result = null] = reply as ScriptReply;
-    server.observe(micros / 1000, sentAt);
+    server.observe(micros / 1000, timing.sentAt);
     return ran ? result : TOO_LATE;
   }
 

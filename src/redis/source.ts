@@ -4,6 +4,7 @@ import { requireName, requireNumber, requireOneOf } from '../core/validate.js';
 import { RULE_KINDS, type ParseOptions, type RuleKind } from '../rules/types.js';
 import { Connection, requireRedisOptions, type RedisConnectionOptions } from './connection.js';
 import { Poller } from './poller.js';
+import type { RequestOptions } from './request.js';
 import { Script } from './script.js';
 import { Subscriber } from './subscriber.js';
 import { templateOf } from './target.js';
@@ -93,7 +94,7 @@ class RedisSource implements RuleSource {
   async #firstRead(connection: Connection, poller: Poller): Promise<{ text?: string; error?: unknown }> {
     this.#stop = () => [poller, connection].forEach((part) => part.close());
     try {
-      const reply = await this.#read(connection, false);
+      const reply = await this.#read(connection, { impatient: true });
       this.#digest = reply?.[0] ?? '';
       return { text: reply?.[1] };
     } catch (error) {
@@ -101,14 +102,14 @@ class RedisSource implements RuleSource {
     }
   }
 
-  #read(connection: Connection, background: boolean): Promise<[digest: string, text: string] | null> {
-    return connection.read(READ, [connection.target.keyPrefix + this.#options.key], [this.#digest], { background });
+  #read(connection: Connection, options: RequestOptions): Promise<[digest: string, text: string] | null> {
+    return connection.read(READ, [connection.target.keyPrefix + this.#options.key], [this.#digest], options);
   }
 
   async #refresh(connection: Connection, sink: RuleSink): Promise<void> {
     const messages = this.#messages;
     try {
-      const reply = await this.#read(connection, true);
+      const reply = await this.#read(connection, { background: true });
       // A message that came meanwhile may be newer, and has asked for another read.
       if (messages !== this.#messages) return;
       if (reply) {

@@ -1,7 +1,7 @@
 import { Redis, type Cluster, type RedisOptions } from 'ioredis';
 
 /** Where Redis is: a `redis://` or `rediss://` URL, ioredis options, or an ioredis client to copy the settings of. */
-export type RedisTarget = string | RedisOptions | Redis | Cluster;
+export type RedisTarget = string | URL | RedisOptions | Redis | Cluster;
 
 export type Client = Redis | Cluster;
 
@@ -120,10 +120,15 @@ export class Target {
 /** A client with the target's settings. Its TypeError never quotes the value, which may hold a password. */
 export function templateOf(redis: RedisTarget): Client {
   if (typeof redis === 'string') return templateOfUrl(redis);
+  // A URL object has a host and a port, but spreads to nothing, which ioredis would take for localhost.
+  if (redis instanceof URL) return templateOfUrl(redis.href);
   if (typeof redis === 'object' && redis !== null) {
     if ('duplicate' in redis) {
       if (typeof redis.isCluster === 'boolean') return redis;
     } else if (redis.host || redis.port || redis.path || redis.sentinels || redis.Connector) {
+      // A failed look-up would quote it, password and all.
+      if (/[/@]/.test(redis.host ?? ''))
+        throw new TypeError('redis.host must be a host name; give a URL as redis itself');
       return new Redis({ ...redis, ...NODE_SETTINGS, keyPrefix: redis.keyPrefix });
     }
   }

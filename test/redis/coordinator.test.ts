@@ -24,6 +24,7 @@ describe('RedisCoordinator', () => {
       [{ redis: { url } }, /redis must be/],
       [{ redis: url.replace('redis', 'http') }, /redis must be a URL/],
       [{ redis: url.replace('hunter2', 'hunter2/#%') }, /percent-encoded/],
+      [{ redis: { host: url } }, /redis.host must be/],
       [{ redis: url, namespace: '' }, /namespace/],
       [{ redis: url, timeoutMs: NaN }, /timeoutMs/],
       [{ redis: url, expectedProcesses: 0 }, /expectedProcesses/],
@@ -57,6 +58,11 @@ describe('RedisCoordinator', () => {
     await cluster.close();
     expect(await client.exists(members.rulesKey)).to.equal(1);
     expect(client.options).to.deep.equal(options);
+  });
+
+  it('takes a URL object', async () => {
+    await members.coordinator({ redis: new URL(redis.url) }).pushRules(flow(1));
+    expect(await redis.client.exists(members.rulesKey)).to.equal(1);
   });
 
   it('does not fall back to database 0 when its own is refused', async () => {

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
+import { Sentinel } from 'sentinel-flow';
+import { redisSource } from 'sentinel-flow/redis';
 import { eventually } from '../support/eventually.js';
 import { startRedis, type RedisServer } from '../support/redis-server.js';
 import { startProxy, type TcpProxy } from '../support/tcp-proxy.js';
@@ -142,6 +144,59 @@ describe('a Redis outage', () => {
     await redis.restart();
     await push;
     expect(await members.coordinator().history()).to.have.length(1);
+  });
+
+  it('does not hold up a start for the whole deadline when connections are refused', async () => {
+    const { version } = await members.coordinator({ redis: redis.url }).pushRules(flow(2));
+    proxy.cut();
+    const operationTimeoutMs = 3_600_000;
+    const member = await members.join({ operationTimeoutMs }, flow(1));
+    const source = redisSource({ redis: proxy.url, key: 'k', channel: 'c', kind: 'degrade', operationTimeoutMs });
+    await member.sentinel.useSource(source);
+    expect([member.counts(), member.states()]).to.eql([[1], ['down']]);
+    proxy.restore();
+    await eventually(() => member.version() === version);
+    await reaches(member, 'down', 'up');
+  });
+
+  it('that is older than the Sentinel is told if it lasts, and not if it is over', async () => {
+    proxy.cut();
+    const [during, after] = [members.coordinator(), members.coordinator()];
+    const attach = (cluster: typeof during) => {
+      const states: string[] = [];
+      new Sentinel({ cluster }).on('cluster', ({ state }) => states.push(state));
+      return states;
+    };
+    await sleep(100);
+    const told = attach(during);
+    await eventually(() => expect(told).to.eql(['down']));
+    proxy.restore();
+    await after.getRules();
+    const untold = attach(after);
+    await eventually(() => expect(told).to.eql(['down', 'up']));
+    await sleep(200);
+    expect(untold).to.eql([]);
+  });
+
+  it('is not what loading a script again looks like, though two round trips pass the deadline', async () => {
+    const member = await members.join({ timeoutMs: 1000 }, { flow: [quota('a', 10)] });
+    await admitted(member.sentinel, 'a', 1);
+    await redis.client.script('FLUSH');
+    proxy.delay(600);
+    expect(await admitted(member.sentinel, 'a', 1)).to.equal(1);
+    await sleep(1000);
+    expect(member.events).to.eql([]);
+  });
+
+  it('keeps no process alive while a handshake or a connection hangs', async () => {
+    // With this backlog full, a frozen server drops packets as a firewall does.
+    const deaf = await startRedis({ config: ['tcp-backlog 1'] });
+    members.atEnd(() => deaf.stop());
+    deaf.freeze();
+    redis.freeze();
+    const urls = [redis.url.replace('redis', 'rediss'), deaf.url];
+    const outcomes = urls.map((url) => runUnclosed({ redis: url, operationTimeoutMs: 1500 }));
+    expect(await Promise.all(outcomes)).to.eql(['SENTINEL_REDIS', 'SENTINEL_REDIS']);
   });
 
   it('keeps no process alive, and neither does a healthy Redis', async () => {
