@@ -5,7 +5,7 @@ import { Sentinel } from 'sentinel-flow';
 import { RedisCoordinator, RedisError } from 'sentinel-flow/redis';
 import { eventually } from '../support/eventually.js';
 import { startRedis, type RedisServer } from '../support/redis-server.js';
-import { flow, Members, rejection } from './members.js';
+import { flow, Members, rejection, runProgram } from './members.js';
 
 describe('RedisCoordinator', () => {
   let redis: RedisServer;
@@ -78,6 +78,10 @@ describe('RedisCoordinator', () => {
     await sentinel.close();
     expect(await rejection(cluster.getRules())).to.be.instanceOf(RedisError);
     await eventually(async () => expect(await redis.client.client('LIST')).to.match(/^[^\n]*\n$/));
+  });
+
+  it('keeps a process alive until an awaited close has finished', async () => {
+    expect(await runProgram('closing.mjs', { redis: redis.url, timeoutMs: 2000 })).to.equal('closed');
   });
 
   it('counts only coordinators that serve a Sentinel, until they close', async () => {

@@ -88,11 +88,13 @@ export function rejection(promise: Promise<unknown>): Promise<any> {
   );
 }
 
-/** Runs a program that closes nothing to its end, and gives what it printed. */
-export async function runUnclosed(options: object): Promise<string> {
-  const program = fileURLToPath(new URL('unclosed.mjs', import.meta.url));
+/** Runs a program of this folder to its end, and gives what it printed. */
+export async function runProgram(name: string, options: object): Promise<string> {
+  const program = fileURLToPath(new URL(name, import.meta.url));
   const { stdout } = await promisify(execFile)(process.execPath, [program, JSON.stringify(options)], {
     timeout: 30_000,
   });
   return stdout.trim();
 }
+
+export const runUnclosed = (options: object) => runProgram('unclosed.mjs', options);
