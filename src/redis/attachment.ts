@@ -1,13 +1,13 @@
 import type { Fleet, FleetMember } from '../core/coordinator.js';
 import type { Connection } from './connection.js';
-import { failureOf } from './failure.js';
-import type { FleetStore } from './fleet-store.js';
+import { failureOf } from './transport/failure.js';
+import type { FleetStore } from './fleet/fleet-store.js';
 import { RedisLimits } from './limits/redis-limits.js';
-import { Membership } from './membership.js';
-import { RuleFollower } from './rule-follower.js';
-import type { RuleStore } from './rule-store.js';
-import { RulesCopy } from './rules-copy.js';
-import { Subscriber } from './subscriber.js';
+import { Membership } from './fleet/membership.js';
+import { RuleFollower } from './rules/rule-follower.js';
+import type { RuleStore } from './rules/rule-store.js';
+import { RulesCopy } from './rules/rules-copy.js';
+import { Subscriber } from './transport/subscriber.js';
 import { setDeadline } from './timers.js';
 
 export interface AttachmentOptions {

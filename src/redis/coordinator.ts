@@ -13,11 +13,11 @@ import { parseRules } from '../rules/parse.js';
 import type { RuleInput } from '../rules/types.js';
 import { Attachment, type AttachmentOptions } from './attachment.js';
 import { Connection, requireRedisOptions, type RedisConnectionOptions } from './connection.js';
-import { readFleetStats } from './fleet-stats.js';
-import { FleetStore, HISTORY_SECONDS } from './fleet-store.js';
-import type { FleetStats, FleetStatsOptions, Instance } from './fleet-types.js';
-import { RuleStore } from './rule-store.js';
-import type { PushOptions, PushResult, RollbackOptions, RulesRevision, SharedRules } from './rules-types.js';
+import { readFleetStats } from './fleet/fleet-stats.js';
+import { FleetStore, HISTORY_SECONDS } from './fleet/fleet-store.js';
+import type { FleetStats, FleetStatsOptions, Instance } from './fleet/fleet-types.js';
+import { RuleStore } from './rules/rule-store.js';
+import type { PushOptions, PushResult, RollbackOptions, RulesRevision, SharedRules } from './rules/rules-types.js';
 
 const MAX_NOTE_LENGTH = 1000;
 

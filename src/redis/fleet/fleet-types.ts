@@ -1,6 +1,6 @@
-import type { InstanceBreaker } from '../core/coordinator.js';
-import type { Counts, RuleHits, SecondCounts } from '../core/snapshot.js';
-import type { SwitchRule } from '../rules/types.js';
+import type { InstanceBreaker } from '../../core/coordinator.js';
+import type { Counts, RuleHits, SecondCounts } from '../../core/snapshot.js';
+import type { SwitchRule } from '../../rules/types.js';
 
 /** One live process. Times are Unix ms on Redis's clock. */
 export interface Instance {

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { systemClock } from '../core/clock.js';
-import type { FleetMember, Traffic } from '../core/coordinator.js';
-import type { RuleHits } from '../core/snapshot.js';
-import { MAX_REPORTED_SWITCHES } from '../rules/switching.js';
-import type { Connection } from './connection.js';
+import { systemClock } from '../../core/clock.js';
+import type { FleetMember, Traffic } from '../../core/coordinator.js';
+import type { RuleHits } from '../../core/snapshot.js';
+import { MAX_REPORTED_SWITCHES } from '../../rules/switching.js';
+import type { Connection } from '../connection.js';
 import type { Batch, FleetStore, InstanceRecord } from './fleet-store.js';
-import { later } from './timers.js';
+import { later } from '../timers.js';
 
 /** Figures are taken as each second ends, and sent at some point within this long, so that Redis gets no burst. */
 export const REPORT_SPREAD_MS = 500;

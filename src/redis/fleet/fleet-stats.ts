@@ -1,5 +1,5 @@
-import type { Counts, RuleHits } from '../core/snapshot.js';
-import type { RequestOptions } from './request.js';
+import type { Counts, RuleHits } from '../../core/snapshot.js';
+import type { RequestOptions } from '../transport/request.js';
 import { TRUNCATED, type Figures, type FleetStore } from './fleet-store.js';
 import type { FleetResource, FleetSecond, FleetStats } from './fleet-types.js';
 import { REPORT_SPREAD_MS } from './membership.js';

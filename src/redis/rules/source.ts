@@ -1,13 +1,13 @@
-import type { RuleSink, RuleSource } from '../core/rule-source.js';
-import { messageOf, printable } from '../core/text.js';
-import { requireName, requireNumber, requireOneOf } from '../core/validate.js';
-import { RULE_KINDS, type ParseOptions, type RuleKind } from '../rules/types.js';
-import { Connection, requireRedisOptions, type RedisConnectionOptions } from './connection.js';
+import type { RuleSink, RuleSource } from '../../core/rule-source.js';
+import { messageOf, printable } from '../../core/text.js';
+import { requireName, requireNumber, requireOneOf } from '../../core/validate.js';
+import { RULE_KINDS, type ParseOptions, type RuleKind } from '../../rules/types.js';
+import { Connection, requireRedisOptions, type RedisConnectionOptions } from '../connection.js';
 import { Poller } from './poller.js';
-import type { RequestOptions } from './request.js';
-import { Script } from './script.js';
-import { Subscriber } from './subscriber.js';
-import { templateOf } from './target.js';
+import type { RequestOptions } from '../transport/request.js';
+import { Script } from '../script.js';
+import { Subscriber } from '../transport/subscriber.js';
+import { templateOf } from '../transport/target.js';
 
 const POLL_INTERVAL_MS = 1000;
 

@@ -1,9 +1,9 @@
-import type { Traffic } from '../core/coordinator.js';
-import type { RuleHits } from '../core/snapshot.js';
-import type { Connection } from './connection.js';
-import type { RequestOptions } from './request.js';
+import type { Traffic } from '../../core/coordinator.js';
+import type { RuleHits } from '../../core/snapshot.js';
+import type { Connection } from '../connection.js';
+import type { RequestOptions } from '../transport/request.js';
 import type { Instance } from './fleet-types.js';
-import { Script } from './script.js';
+import { Script } from '../script.js';
 
 export const HISTORY_SECONDS = 300;
 /** A process that has not reported for this long no longer counts. */
