@@ -85,12 +85,6 @@ export class Attachment implements Fleet {
   async close(): Promise<void> {
     this.#stopWaiting();
     this.#subscriber.close();
-    const closed = Promise.all([this.#follower.close(), this.#membership.close(), this.limits.close()]);
-    const { operationTimeoutMs, patienceMs } = this.#connection;
-    // The last requests are background ones, so only this deadline keeps the process alive for whoever awaits them.
-    await new Promise((resolve, reject) => {
-      const cancel = setDeadline(() => resolve(undefined), Math.max(operationTimeoutMs, patienceMs), false);
-      closed.finally(cancel).then(resolve, reject);
-    });
+    await Promise.all([this.#follower.close(), this.#membership.close(), this.limits.close()]);
   }
 }

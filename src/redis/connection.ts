@@ -106,14 +106,18 @@ export class Connection {
     return this.#lastSession?.now(key) ?? systemClock.timeOrigin + systemClock.now();
   }
 
-  /** Runs a script within `timeoutMs`, at most once. Silence, or a Redis that cannot write, begins an outage. */
+  /**
+   * Runs a script within `timeoutMs`, at most once. Silence, or a Redis that cannot write, begins an outage.
+   * It is never in the background: a call may come to wait behind one that nobody awaited when it was sent.
+   */
   admit<T>(
     script: Script,
     keys: readonly string[],
     args: readonly ScriptArgument[],
     options?: RequestOptions,
   ): Promise<T> {
-    if (this.state !== 'down') return this.#request('admission', { script, keys, args }, options);
+    if (this.state !== 'down')
+      return this.#request('admission', { script, keys, args }, { timeoutMs: options?.timeoutMs });
     this.#health.watch();
     return Promise.reject(new RedisError(this.#closed ? CLOSED : 'Redis is down'));
   }

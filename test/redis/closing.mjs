@@ -1,4 +1,4 @@
-// Closes straight after its calls, when only work that nobody awaited is under way, and must get to its last line.
+// Calls and closes while only work that nobody awaited is under way, and must get to its last line.
 import { Sentinel } from 'sentinel-flow';
 import { RedisCoordinator } from 'sentinel-flow/redis';
 
@@ -9,6 +9,10 @@ const flow = [
 ];
 const sentinel = new Sentinel({ cluster, rules: { flow } });
 await sentinel.ready();
-for (let call = 0; call < 30; call++) await sentinel.run('a', () => {});
+for (let call = 0; call < 30; call++) {
+  await sentinel.run('a', () => {});
+  // Lets the return of the permit leave, so that the next call waits behind it.
+  await new Promise(setImmediate);
+}
 await sentinel.close();
 console.log('closed');

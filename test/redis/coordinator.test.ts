@@ -80,7 +80,7 @@ describe('RedisCoordinator', () => {
     await eventually(async () => expect(await redis.client.client('LIST')).to.match(/^[^\n]*\n$/));
   });
 
-  it('keeps a process alive until an awaited close has finished', async () => {
+  it('keeps a process alive while it awaits a call or close', async () => {
     expect(await runProgram('closing.mjs', { redis: redis.url, timeoutMs: 2000 })).to.equal('closed');
   });
 

@@ -8,9 +8,11 @@ const cluster = new RedisCoordinator({
   ...options,
   ...(nodes && { redis: new Cluster(nodes, { lazyConnect: true }) }),
 });
-const sentinel = new Sentinel({ cluster, rules: { flow: [{ resource: 'unclosed', count: 5, clusterMode: true }] } });
+const flow = [0, 1].map((grade) => ({ resource: 'unclosed', grade, count: 5, clusterMode: true }));
+const sentinel = new Sentinel({ cluster, rules: { flow } });
 await sentinel.ready();
-await sentinel.run('unclosed', () => {});
+// Never exited, so its permit would be renewed for ever.
+await sentinel.entry('unclosed');
 console.log(
   await cluster.instances().then(
     () => 'answered',

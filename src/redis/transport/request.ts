@@ -10,7 +10,7 @@ export interface RequestOptions {
   /** Nobody awaits it, so it keeps no process alive. */
   readonly background?: boolean;
   /** Replaces the path's own deadline. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
   /** A start-up waits on it, so it fails before its deadline if Redis is plainly not there. */
   readonly impatient?: boolean;
 }
