@@ -10,7 +10,7 @@ import type { StatNode } from '../../../stats/node.js';
 import { Gate, type GateRule } from '../../../stats/shared/gate.js';
 import type { Grounds } from '../../../stats/shared/grounds.js';
 import type { Fallback } from '../../../stats/shared/redis-wait.js';
-import { kindOf, termsOf } from '../../../stats/shared/terms.js';
+import { kindOf, termsOf } from '../../../core/shared-terms.js';
 import { flowCause, limitOf } from '../causes.js';
 import { localLimit } from '../local-limit.js';
 import { WarmUp } from '../warm-up.js';

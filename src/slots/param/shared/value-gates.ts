@@ -6,7 +6,7 @@ import { detached, quote } from '../../../core/text.js';
 import type { ParamFlowRule } from '../../../rules/types.js';
 import { Gate, type GateRule } from '../../../stats/shared/gate.js';
 import type { Grounds } from '../../../stats/shared/grounds.js';
-import { kindOf, termsOf } from '../../../stats/shared/terms.js';
+import { kindOf, termsOf } from '../../../core/shared-terms.js';
 import type { ParamScope } from '../local-check.js';
 import { warnOfEviction, type ParamContext, type ValueTable } from '../value-table.js';
 import { refuseValue, type ParamValue } from '../values.js';

@@ -1,5 +1,5 @@
-import type { Terms } from '../../core/shared-limits.js';
-import { Behavior, Grade, type FlowRule, type ParamFlowRule } from '../../rules/types.js';
+import type { Terms } from './shared-limits.js';
+import { Behavior, Grade, type FlowRule, type ParamFlowRule } from '../rules/types.js';
 
 const PER_PROCESS = 0;
 
