@@ -1,7 +1,7 @@
-// Writes rules/schema.json from the table of fields in src/rules/shapes.ts. Run it after `npm run build`.
+// Writes rules/schema.json from the table of fields in src/rules/shapes.ts. Run it with `npx tsx`.
 import { writeFileSync } from 'node:fs';
 import { format, resolveConfig } from 'prettier';
-import { SHAPES } from '../dist/rules/shapes.js';
+import { SHAPES } from '../src/rules/shapes.ts';
 
 const filepath = 'rules/schema.json';
 const KINDS = {

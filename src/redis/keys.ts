@@ -4,7 +4,7 @@ import { boundedKey } from '../core/text.js';
 const RESERVED = /[%:{}\p{Cc}\p{Cs}]/gu;
 
 /** Any text as one bounded part of a key. Different texts give different parts. */
-export function keyPart(text: string): string {
+function keyPart(text: string): string {
   return boundedKey(text).replace(RESERVED, (mark) => {
     const code = mark.charCodeAt(0);
     return `%${code > 0xff ? 'u' : ''}${code.toString(16).padStart(2, '0')}`;

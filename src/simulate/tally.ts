@@ -7,7 +7,7 @@ const MAX_TIMELINES = 200;
 const MAX_CLIENTS = 50_000;
 
 /** The one row of all resources past the limit. */
-export const OTHER_RESOURCES = '(other resources)';
+const OTHER_RESOURCES = '(other resources)';
 
 export interface ResourceTally extends Counts {
   /** Blocks that `dryRun` rules would have made. */

@@ -234,6 +234,6 @@ describe('sentinel-flow/metrics', () => {
     const code = readdirSync(folder).map((file) => readFileSync(new URL(file, folder), 'utf8'));
     const imports = Array.from(code.join().matchAll(/(?:from |import\()['"](.+?)['"]/g), ([, name]) => name!);
     expect(imports).not.to.eql([]);
-    expect(imports.filter((name) => !name.startsWith('.'))).to.eql([]);
+    expect(imports.filter((name) => !/^(\.|node:)/.test(name))).to.eql([]);
   });
 });

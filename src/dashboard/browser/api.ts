@@ -7,7 +7,7 @@ const TOKEN_KEY = `sentinel-flow token ${location.pathname}`;
 const BODY_TYPE = 'application/vnd.sentinel-flow+json';
 
 /** The server refused; `status` is 0 when it did not answer. */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,

@@ -7,7 +7,7 @@ import type { ParamFlowRule } from '../../rules/types.js';
 /** An argument as a key. Values compare by type and value, so 7 and "7" differ. */
 export type ParamValue = string | number | boolean;
 
-export const MAX_ARRAY_LENGTH = 100;
+const MAX_ARRAY_LENGTH = 100;
 const NO_VALUES: readonly ParamValue[] = [];
 
 /** Undefined for what is not limited: null, and objects, which would be retained and compare by identity. */

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
-import { sampledHost } from '../../../dist/slots/system/host-sampler.js';
+import { sampledHost } from '../../../src/slots/system/host-sampler.js';
 import { setUp } from '../../support/engine.js';
 
 const inbound = { inbound: true };
