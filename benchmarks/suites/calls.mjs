@@ -7,24 +7,36 @@ export const title = 'One call';
 const CONTENDERS = [
   'run',
   'glued',
-  'tryEntry',
   'limiter',
+  'tryEntry',
   'manyResources',
   'refusedRun',
-  'refusedTryEntry',
   'refusedCockatiel',
+  'refusedTryEntry',
 ];
 
 export async function run({ quick }) {
-  const cost = await compare(new URL('../calls/worker.mjs', import.meta.url), CONTENDERS, quick ? 1 : 7);
-  const glued = '`limiter` + cockatiel';
-  const time = (measure, ours, peerName, peer, atMost) => ratioRow(measure, 'ns', ours.ns, peerName, peer.ns, atMost);
+  const cost = await compare(new URL('../calls/worker.mjs', import.meta.url), CONTENDERS, quick ? 1 : 11);
+  const glued = { ours: cost.run, peer: cost.glued, peerName: '`limiter` + cockatiel' };
+  const refusal = { key: 'ns', peer: cost.refusedCockatiel, peerName: 'cockatiel' };
   return [
-    time('`run` with a QPS rule, a concurrency rule and a breaker', cost.run, glued, cost.glued, 0.5),
-    ratioRow('The same, allocated', 'B', cost.run.bytes, glued, cost.glued.bytes, 0.33),
-    time('`tryEntry` + `exit`, same rules', cost.tryEntry, '`limiter` alone', cost.limiter, 1.5),
-    time('Refusal by an open breaker, thrown', cost.refusedRun, 'cockatiel', cost.refusedCockatiel, 1 / 3),
-    time('The same through `tryEntry`', cost.refusedTryEntry, 'cockatiel', cost.refusedCockatiel, 1 / 20),
-    time('`tryEntry` + `exit`, 10,000 resources in turn', cost.manyResources, 'one resource', cost.tryEntry, 8),
+    ratioRow('`run` with a QPS rule, a concurrency rule and a breaker', { ...glued, key: 'ns', atMost: 0.5 }),
+    ratioRow('The same, allocated', { ...glued, key: 'bytes', unit: 'B', atMost: 0.33 }),
+    ratioRow('`tryEntry` + `exit`, same rules', {
+      key: 'ns',
+      ours: cost.tryEntry,
+      peer: cost.limiter,
+      peerName: '`limiter` alone',
+      atMost: 1.5,
+    }),
+    ratioRow('Refusal by an open breaker, thrown', { ...refusal, ours: cost.refusedRun, atMost: 1 / 3 }),
+    ratioRow('The same through `tryEntry`', { ...refusal, ours: cost.refusedTryEntry, atMost: 1 / 20 }),
+    ratioRow('`tryEntry` + `exit`, 10,000 resources in turn', {
+      key: 'ns',
+      ours: cost.manyResources,
+      peer: cost.tryEntry,
+      peerName: 'one resource',
+      atMost: 8,
+    }),
   ];
 }

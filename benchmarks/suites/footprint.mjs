@@ -1,5 +1,5 @@
 // Memory, and the time to import and to load rules, each in a fresh process.
-import { compare } from '../support/rounds.mjs';
+import { compare, medianOf } from '../support/rounds.mjs';
 
 export const title = 'Memory and start-up';
 
@@ -11,11 +11,11 @@ export async function run({ quick }) {
     const ours = `${value.toFixed(value < 10 ? 1 : 0)} ${unit}`;
     return { measure, ours, peer, target: `${atMost} ${unit}`, met: value <= atMost };
   };
-  const peer = `rate-limiter-flexible, a million keys: ${Math.round(peerMillion.bytes / 1e6)} MB`;
+  const peer = `rate-limiter-flexible, a million keys: ${Math.round(medianOf(peerMillion, 'bytes') / 1e6)} MB`;
   return [
-    row('A resource with three rules and a minute of history', perResource.bytes / 1e3, 'KB', 4.5),
-    row('A million each of names, origins and parameter values', millions.bytes / 1e6, 'MB', 64, peer),
-    row('Importing the root', importRoot.ms, 'ms', 100),
-    row('Loading 10,000 rules from text', loadRules.ms, 'ms', 1000),
+    row('A resource with three rules and a minute of history', medianOf(perResource, 'bytes') / 1e3, 'KB', 4.5),
+    row('A million each of names, origins and parameter values', medianOf(millions, 'bytes') / 1e6, 'MB', 64, peer),
+    row('Importing the root', medianOf(importRoot, 'ms'), 'ms', 100),
+    row('Loading 10,000 rules from text', medianOf(loadRules, 'ms'), 'ms', 1000),
   ];
 }

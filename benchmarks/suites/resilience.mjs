@@ -10,12 +10,14 @@ export const title = 'Timeouts, retry and hedging';
 
 export async function run({ quick }) {
   const worker = (name) => new URL(`../resilience/${name}.mjs`, import.meta.url);
-  const cost = await compare(worker('cost'), ['ours', 'opossum'], quick ? 1 : 7);
+  const cost = await compare(worker('cost'), ['ours', 'opossum'], quick ? 1 : 11);
   const { hedged, plain } = await compare(worker('hedging'), ['hedged', 'plain'], quick ? 1 : 3);
+  const opossum = { ours: cost.ours, peer: cost.opossum, peerName: 'opossum' };
+  const hedging = { ours: hedged, peer: plain, peerName: 'not hedged' };
   return [
-    ratioRow('`run` with a breaker, a timeout and a retry', 'ns', cost.ours.ns, 'opossum', cost.opossum.ns, 1),
-    ratioRow('The same, allocated', 'B', cost.ours.bytes, 'opossum', cost.opossum.bytes),
-    ratioRow('Hedged p99, with 2% of replies 20x slow', 'ms', hedged.p99Ms, 'not hedged', plain.p99Ms, 1 / 3),
-    ratioRow('The same, load on the server', 'calls', hedged.received, 'not hedged', plain.received, 1.1),
+    ratioRow('`run` with a breaker, a timeout and a retry', { ...opossum, key: 'ns', atMost: 1 }),
+    ratioRow('The same, allocated', { ...opossum, key: 'bytes', unit: 'B' }),
+    ratioRow('Hedged p99, with 2% of replies 20x slow', { ...hedging, key: 'p99Ms', unit: 'ms', atMost: 1 / 3 }),
+    ratioRow('The same, load on the server', { ...hedging, key: 'received', unit: 'calls', atMost: 1.1 }),
   ];
 }

@@ -9,7 +9,7 @@ export function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-/** `worker` takes a contender's name and prints an object of numbers as JSON. Gives each contender's medians. */
+/** `worker` takes a contender's name and prints an object of numbers as JSON. Gives each one's results by round. */
 export async function compare(worker, contenders, rounds) {
   const samples = new Map(contenders.map((name) => [name, []]));
   for (let round = 0; round < rounds; round++) {
@@ -19,18 +19,24 @@ export async function compare(worker, contenders, rounds) {
       samples.get(name).push(JSON.parse(stdout));
     }
   }
-  const medians = (runs) =>
-    Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(runs.map((run) => run[key]))]));
-  return Object.fromEntries([...samples].map(([name, runs]) => [name, medians(runs)]));
+  return Object.fromEntries(samples);
 }
 
-/** A table row for a figure that should be at most `atMost` times the peer's. */
-export function ratioRow(measure, unit, ours, peerName, peer, atMost) {
-  const show = (value) => `${Math.round(value).toLocaleString('en-US')} ${unit}`;
+export function medianOf(rounds, key) {
+  return median(rounds.map((round) => round[key]));
+}
+
+/**
+ * A table row for a figure that should be at most `atMost` times the peer's. The ratio is the median of each round's,
+ * because a shared machine's speed can double between rounds.
+ */
+export function ratioRow(measure, { key, unit = key, ours, peer, peerName, atMost }) {
+  const show = (rounds) => `${Math.round(medianOf(rounds, key)).toLocaleString('en-US')} ${unit}`;
+  const ratio = median(ours.map((round, index) => round[key] / peer[index][key]));
   return {
     measure,
-    ours: `${show(ours)} (${(ours / peer).toFixed(2)}x)`,
+    ours: `${show(ours)} (${ratio.toFixed(ratio < 0.1 ? 3 : 2)}x)`,
     peer: `${peerName}: ${show(peer)}`,
-    ...(atMost !== undefined && { target: `${Number(atMost.toFixed(2))}x`, met: ours / peer <= atMost }),
+    ...(atMost !== undefined && { target: `${Number(atMost.toFixed(2))}x`, met: ratio <= atMost }),
   };
 }
