@@ -1,10 +1,10 @@
 import { passTimes, worstWindow } from '../../test/support/load.mjs';
-import { times } from './rig.mjs';
+import { times, trouble } from './rig.mjs';
 
 const LIMIT = 1000;
 const DEADLINE_MS = 50;
-/** For the timer, and for two cores that a dozen processes share. */
-const SLACK_MS = 15;
+/** A wait ends by a timer, which cannot fire early, and a loop turn in which a reply may still be read. */
+const SLACK_MS = 10;
 const FREEZE_AT_MS = 1500;
 
 function frozenRun(rig, settings, perSecond, frozenMs, afterMs) {
@@ -47,7 +47,7 @@ export async function frozenRows(rig) {
     row(
       'Redis frozen: longest wait',
       ({ longest }) => `${longest.toFixed(1)} ms`,
-      `the ${DEADLINE_MS} ms deadline (+${SLACK_MS})`,
+      `the ${DEADLINE_MS} ms deadline, allowing ${SLACK_MS} ms more for a late timer`,
       ours.longest <= DEADLINE_MS + SLACK_MS,
     ),
     row('Redis frozen: p99 after that', ({ p99 }) => `${p99.toFixed(2)} ms`, '1 ms', ours.p99 < 1),
@@ -61,7 +61,7 @@ export async function frozenRows(rig) {
   ];
 }
 
-export async function tinyLimitRow(rig) {
+export async function tinyLimitRows(rig) {
   const settings = { processes: 10, count: 5, strict: true };
   const steady = (peer) =>
     rig.withFleet({ ...settings, peer }, async ({ members, load, until }) => {
@@ -76,11 +76,26 @@ export async function tinyLimitRow(rig) {
   const [ours, peer] = [await steady(false), await steady(true)];
   const { calls, frozenAt, thawedAt } = await frozenRun(rig, settings, 200, 4000, 0);
   const served = passTimes(calls, frozenAt, thawedAt - DEADLINE_MS);
-  return {
-    measure: 'A strict 5/s, 10 processes: worst second; 4 s of outage',
-    ours: `${ours.worst}; ${served.length} served, worst second ${worstWindow(served)}`,
-    peer: `${peer.worst}`,
-    target: '5; some served',
-    met: ours.worst <= 5 && served.length > 0,
-  };
+  const worst = worstWindow(passTimes(calls));
+  return [
+    {
+      measure: 'A strict 5/s, 10 processes, Redis up: worst second',
+      ours: `${ours.worst}${trouble(ours)}`,
+      peer: `${peer.worst}`,
+      target: 'never 6',
+      met: ours.worst <= 5,
+    },
+    {
+      measure: 'The same through 4 s of outage: calls served',
+      ours: `${served.length}`,
+      target: 'some',
+      met: served.length > 0,
+    },
+    {
+      measure: 'The same through 4 s of outage: worst second',
+      ours: `${worst}${worst > 5 ? ', over the limit: without Redis each process may admit one call' : ''}`,
+      target: 'never 6',
+      met: worst <= 5,
+    },
+  ];
 }

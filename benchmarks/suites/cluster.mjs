@@ -5,7 +5,7 @@
 // proxy that holds back replies. Redis calls are all script calls, those for membership and rules included.
 // In the frozen rows the peer has a 50 ms command timeout and an in-memory insurance limiter with its share.
 import { accuracyRows, rampRow, splitRows } from '../cluster/accuracy.mjs';
-import { frozenRows, tinyLimitRow } from '../cluster/outages.mjs';
+import { frozenRows, tinyLimitRows } from '../cluster/outages.mjs';
 import { startRig } from '../cluster/rig.mjs';
 import { scaleRows } from '../cluster/scale.mjs';
 import { speedRows } from '../cluster/speed.mjs';
@@ -17,7 +17,7 @@ export async function run(options) {
   try {
     const rows = [await accuracyRows(rig, options, 0), await frozenRows(rig), await speedRows(rig, options)];
     if (!options.quick) {
-      rows.push(await rampRow(rig), await splitRows(rig), await tinyLimitRow(rig), await scaleRows(rig));
+      rows.push(await rampRow(rig), await splitRows(rig), await tinyLimitRows(rig), await scaleRows(rig));
       for (const delayMs of [2, 20]) rows.push(await accuracyRows(rig, options, delayMs));
     }
     return rows.flat();

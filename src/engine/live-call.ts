@@ -154,14 +154,21 @@ export class LiveCall implements Call, Entry {
     if (phase === 'refused') return hook.onRefuse?.(this, undefined);
     if (phase !== 'deciding') hook.onAdmit?.(this);
     if (phase !== 'deciding' && phase !== 'running') hook.onComplete?.(this, phase, this.now - this.admittedAt);
-    if (this.isReleased) hook.onRelease?.(this);
-    else (this.edit().hooks ??= []).push(hook);
+    if (this.isReleased) return hook.onRelease?.(this);
+    const extras = this.edit();
+    const { hooks } = extras;
+    // A push would make room for seventeen, and few calls have more than two.
+    if (hooks === undefined) extras.hooks = [hook];
+    else if (hooks.length === 1) extras.hooks = [hooks[0]!, hook];
+    else hooks.push(hook);
   }
 
   /** Counts the call as waiting, or no longer. */
   changeQueued(by: 1 | -1): void {
     this.owner.waitingCalls += by;
-    for (const node of this.allNodes()) node.queued += by;
+    const others = this.otherNodes();
+    this.state.node.queued += by;
+    if (others !== undefined) for (const node of others) node.queued += by;
   }
 
   admit(): void {

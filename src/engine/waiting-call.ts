@@ -38,7 +38,10 @@ export class WaitingCall {
     private index: number,
     wait: number | Pending,
   ) {
-    this.result = new Promise((...settle) => ([this.resolve, this.reject] = settle));
+    this.result = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
     this.edition = owner.edition;
     const { signal } = call.extras;
     this.unsubscribe = signal && onAbort(signal, () => this.abandon(signal.reason));

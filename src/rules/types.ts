@@ -25,6 +25,7 @@ export interface ClusterConfig {
   readonly thresholdType: 0 | 1;
   /** With `flowId` and no `onFailure`: while Redis is away, true checks `count` locally and false admits. */
   readonly fallbackToLocalWhenFail?: boolean;
+  /** Checked as in Sentinel. The window always slides in fine steps, whatever this says. */
   readonly sampleCount?: number;
   /** The shared window's length. `count` stays a rate per second. */
   readonly windowIntervalMs?: number;

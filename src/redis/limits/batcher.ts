@@ -2,7 +2,7 @@ import type { Reporter } from '../../core/events.js';
 import { messageOf } from '../../core/text.js';
 import type { Connection } from '../connection.js';
 import type { Script } from '../script.js';
-import type { BatchReply, Reply } from './protocol.js';
+import type { BatchReply, Reply, Request } from './protocol.js';
 
 /** Work is measured in subjects, each about 10 microseconds of Redis's time. */
 const MAX_BATCH_WORK = 128;
@@ -10,6 +10,8 @@ const WORK_OF_A_SCRIPT_CALL = 4;
 /** What is in flight must fit well inside the deadline, or a crowd of cold keys would look like an outage. */
 const WORK_PER_MS_OF_DEADLINE = 20;
 const MAX_WORK_IN_FLIGHT = 4096;
+/** With this many of one rule's counters queued, no more are queued unless a call waits for them. */
+const MAX_BACKLOG = 20_000;
 /** The usual transit rises this much with each slower reply: it follows a slow network, and ignores a stall. */
 const TRANSIT_CREEP_MS = 0.2;
 
@@ -35,7 +37,7 @@ export interface Speaker {
   /** Of the request last made. */
   readonly work: number;
   readonly awaited: boolean;
-  request(): unknown;
+  request(): Request;
   onReply(reply: Reply, timing: Timing): void;
   onFailure(): void;
 }
@@ -61,7 +63,7 @@ export class Batcher {
   }
 
   add(speaker: Speaker): void {
-    const [key] = speaker.table.keys;
+    const key = speaker.table.keys[0];
     const queue = this.#queues.get(key);
     if (queue) queue.push(speaker);
     else this.#queues.set(key, [speaker]);
@@ -71,6 +73,10 @@ export class Batcher {
       this.#scheduled = false;
       this.#sendQueued();
     });
+  }
+
+  isBacklogged({ keys }: Table): boolean {
+    return (this.#queues.get(keys[0])?.length ?? 0) >= MAX_BACKLOG;
   }
 
   /** Sends what is queued, and resolves when the requests then in flight have ended. */
@@ -92,11 +98,11 @@ export class Batcher {
   #send(queue: Speaker[]): void {
     const { table } = queue[0]!;
     const requests: string[] = [];
-    let last = '';
+    let last: Request = [];
     let work = WORK_OF_A_SCRIPT_CALL;
     for (const speaker of queue) {
-      const request = JSON.stringify(speaker.request());
-      requests.push(request === last ? 'true' : (last = request));
+      const request = speaker.request();
+      requests.push(isSame(request, last) ? 'true' : JSON.stringify((last = request)));
       if ((work += speaker.work) >= MAX_BATCH_WORK) break;
     }
     const speakers = queue.splice(0, requests.length);
@@ -155,4 +161,11 @@ export class Batcher {
     }
     for (const speaker of failed) speaker.onFailure();
   }
+}
+
+function isSame(one: Request[number], other: Request[number]): boolean {
+  if (one === other) return true;
+  if (typeof one === 'number' || typeof other === 'number' || one.length !== other.length) return false;
+  for (let index = 0; index < one.length; index++) if (!isSame(one[index]!, other[index]!)) return false;
+  return true;
 }

@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.js';
 import { forFleet, type Terms, type Waiter } from '../../core/shared-limits.js';
 import type { Batcher, Speaker, Table, Timing } from './batcher.js';
-import { FIRST_RUN, LARGEST, RUN_LENGTH, type Reply, type Run } from './protocol.js';
+import { FIRST_RUN, LARGEST, RUN_LENGTH, type Reply, type Request, type Run } from './protocol.js';
 import type { Reminders } from './reminders.js';
 
 /** Keeps one request short. Further waiters go with the next. */
@@ -9,6 +9,9 @@ const MAX_RUNS = 512;
 const RUNS_PER_WORK = 8;
 const NOBODY: readonly Waiter[] = [];
 const NO_RUNS: readonly Run[] = [];
+/** A cold key has one plain call waiting, and ten thousand keys may ask in a tick. */
+const ONE_PLAIN_CALL: readonly Run[] = [[1, 1, 0]];
+const ONE_GRANT: readonly Award[] = ['granted'];
 
 /** What the counters of one coordinator have in common. */
 export interface Exchange {
@@ -47,6 +50,11 @@ export abstract class Counter implements Speaker {
     return this.#asking.length > 0;
   }
 
+  /** Whether a request that nobody waits for would only lengthen a queue that Redis is not keeping up with. */
+  protected get backlogged(): boolean {
+    return this.#phase === 'idle' && this.exchange.batcher.isBacklogged(this.table);
+  }
+
   ask(waiter: Waiter): void {
     if (this.#waiting) this.#waiting.push(waiter);
     else this.#waiting = [waiter];
@@ -66,24 +74,15 @@ export abstract class Counter implements Speaker {
     this.exchange.batcher.add(this);
   }
 
-  request(): unknown {
-    const waiting = this.#waiting ?? NOBODY;
-    const asking: Waiter[] = [];
-    const runs: Run[] = [];
-    let taken = 0;
-    for (; taken < waiting.length && runs.length < MAX_RUNS; taken++) {
-      const waiter = waiting[taken]!;
-      if (waiter.gone) continue;
-      const amount = Math.min(waiter.amount, LARGEST);
-      const run = runs.at(-1);
-      if (run?.[0] === amount && run[2] === waiter.maxDelayMs) run[1]++;
-      else runs.push([amount, 1, waiter.maxDelayMs]);
-      asking.push(waiter);
-    }
-    this.exchange.waiters -= taken - asking.length;
+  request(): Request {
+    const queued = this.#waiting ?? NOBODY;
+    const waiting = queued.some(isGone) ? queued.filter((waiter) => !waiter.gone) : queued;
+    const runs = runsOf(waiting);
+    const taken = runs.length < MAX_RUNS ? waiting.length : runs.reduce((sum, [, calls]) => sum + calls, 0);
+    this.exchange.waiters -= queued.length - waiting.length;
     this.#waiting = taken < waiting.length ? waiting.slice(taken) : undefined;
     this.#phase = this.#waiting ? 'sentWithMoreToSay' : 'sent';
-    this.#asking = asking;
+    this.#asking = this.#waiting ? waiting.slice(0, taken) : waiting;
     this.#runs = runs;
     return this.compose(runs);
   }
@@ -96,7 +95,7 @@ export abstract class Counter implements Speaker {
     const awards = awardsOf(runs, reply);
     if (this.accept(reply, timing, asking, awards)) {
       this.exchange.waiters -= asking.length;
-      asking.forEach((waiter, index) => this.serve(waiter, awards[index]!, reply, timing));
+      for (let index = 0; index < asking.length; index++) this.serve(asking[index]!, awards[index]!, reply, timing);
     } else {
       this.#waiting = [...asking, ...(this.#waiting ?? NOBODY)];
       this.speak();
@@ -116,7 +115,7 @@ export abstract class Counter implements Speaker {
     return Math.min(forFleet(amount, this.terms, this.exchange.processes()), LARGEST);
   }
 
-  protected abstract compose(runs: readonly Run[]): unknown;
+  protected abstract compose(runs: readonly Run[]): Request;
 
   /** Takes in a reply before its waiters are served. False has them ask again. */
   protected abstract accept(
@@ -141,7 +140,25 @@ export abstract class Counter implements Speaker {
   }
 }
 
-function awardsOf(runs: readonly Run[], reply: Reply): Award[] {
+function isGone({ gone }: Waiter): boolean {
+  return gone;
+}
+
+/** The first `MAX_RUNS` runs. */
+function runsOf(waiters: readonly Waiter[]): readonly Run[] {
+  if (waiters.length === 1 && waiters[0]!.amount === 1 && waiters[0]!.maxDelayMs === 0) return ONE_PLAIN_CALL;
+  const runs: Run[] = [];
+  for (const waiter of waiters) {
+    const amount = Math.min(waiter.amount, LARGEST);
+    const run = runs.at(-1);
+    if (run?.[0] === amount && run[2] === waiter.maxDelayMs) run[1]++;
+    else if (runs.push([amount, 1, waiter.maxDelayMs]) === MAX_RUNS) break;
+  }
+  return runs;
+}
+
+function awardsOf(runs: readonly Run[], reply: Reply): readonly Award[] {
+  if (runs === ONE_PLAIN_CALL && reply[FIRST_RUN] === 1) return ONE_GRANT;
   const awards: Award[] = [];
   runs.forEach(([, calls], index) => {
     const at = FIRST_RUN + index * RUN_LENGTH;

@@ -54,6 +54,7 @@ export class Lease extends RateCounter implements SharedCounter, CallHook {
   }
 
   onAdmit(call: Call): void {
+    if (this.backlogged) return;
     this.correct(PRESENT, call.count);
     this.speak();
   }
@@ -65,7 +66,7 @@ export class Lease extends RateCounter implements SharedCounter, CallHook {
   mayOverdraw(call: Call): boolean {
     const free = this.freshNews(call.now)?.free ?? 0;
     const fits = this.#overdrawn + this.#overdrawnInFlight + call.count <= free / this.exchange.processes() + EPSILON;
-    if (!fits) this.speak();
+    if (!fits && !this.backlogged) this.speak();
     return fits;
   }
 

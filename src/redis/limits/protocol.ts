@@ -1,5 +1,8 @@
 /** What passes between a counter and its script. The scripts read and write these lists by position. */
 
+/** What one subject asks, sent as JSON. */
+export type Request = readonly (number | Request)[];
+
 /** Alike calls that wait in a row. */
 export type Run = [amount: number, calls: number, maxDelayMs: number];
 

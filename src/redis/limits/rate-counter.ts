@@ -55,11 +55,11 @@ export abstract class RateCounter extends Counter {
     const corrections = this.#corrections;
     this.#corrections = undefined;
     this.sentAt = now;
-    if (runs.length > 0) this.probe = runs.reduce((largest, [amount]) => Math.max(largest, amount), 0);
+    if (runs.length > 0) this.probe = runs.reduce(largestAmount, 0);
     return corrections ? [...corrections].sort(([a], [b]) => b - a) : NO_CORRECTIONS;
   }
 
-  protected hear([used, limit, free, readyInMs, quietMs]: Reply): News {
+  protected hear({ 0: used, 1: limit, 2: free, 3: readyInMs, 4: quietMs }: Reply): News {
     const { sentAt, probe } = this;
     return { sentAt, receivedAt: this.clock.now(), used, limit, free, probe, readyInMs, quietMs };
   }
@@ -68,4 +68,8 @@ export abstract class RateCounter extends Counter {
   protected forget(): void {
     this.#corrections = this.news = undefined;
   }
+}
+
+function largestAmount(largest: number, run: Run): number {
+  return Math.max(largest, run[0]);
 }

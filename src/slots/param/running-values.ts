@@ -1,4 +1,4 @@
-import { Stage, type Call, type Check, type SlotContext } from '../../core/check.js';
+import { Stage, type Call, type CallHook, type Check, type SlotContext } from '../../core/check.js';
 import { valuesAt, type ParamValue } from './values.js';
 
 /** How many calls have each value. Only values in use are kept, so open calls bound it and nothing is evicted. */
@@ -19,7 +19,23 @@ export class ValueCounts {
 
   /** Counts the values from the call's admission to its release. */
   countWhileRunning(call: Call, values: readonly ParamValue[]): void {
-    call.addHook({ onAdmit: () => this.change(values, 1), onRelease: () => this.change(values, -1) });
+    call.addHook(new CountedValues(this, values));
+  }
+}
+
+/** A class, since closures would take five times the memory in every call. */
+class CountedValues implements CallHook {
+  constructor(
+    private readonly counts: ValueCounts,
+    private readonly values: readonly ParamValue[],
+  ) {}
+
+  onAdmit(): void {
+    this.counts.change(this.values, 1);
+  }
+
+  onRelease(): void {
+    this.counts.change(this.values, -1);
   }
 }
 

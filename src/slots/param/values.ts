@@ -29,6 +29,8 @@ export function toParamValue(argument: unknown): ParamValue | undefined {
 export function valuesAt(call: Call, paramIdx: number, reporter: Reporter): readonly ParamValue[] | undefined {
   const argument = call.args.at(paramIdx);
   if (argument === undefined || argument === null) return NO_VALUES;
+  const single = toParamValue(argument);
+  if (single !== undefined) return [single];
   const elements: readonly unknown[] = Array.isArray(argument) ? argument : [argument];
   if (elements.length > MAX_ARRAY_LENGTH) return undefined;
   const values: ParamValue[] = [];

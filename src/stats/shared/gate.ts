@@ -26,14 +26,16 @@ export interface GateRule<Subject> {
 /** One key of a fleet-wide limit: it decides by Redis where it can, and else by the share or the fallback. */
 export class Gate<Subject = undefined> implements Whole, WaitOwner {
   waiting = 0;
+  /** When its key was last asked for again, for an owner of many gates. */
+  reusedAt = -Infinity;
   private readonly share: Share;
 
-  /** There is no `counter` without a coordinator. */
+  /** There is no `counter` without a coordinator. It may be replaced while the gate is not `busy`. */
   constructor(
     private readonly rule: GateRule<Subject>,
     readonly subject: Subject,
     public terms: Terms,
-    private readonly counter: SharedCounter | undefined,
+    public counter: SharedCounter | undefined,
   ) {
     this.share = createShare(this);
   }

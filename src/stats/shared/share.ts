@@ -29,12 +29,13 @@ export interface Share {
 }
 
 export function createShare(whole: Whole): Share {
-  return new { window: WindowShare, pace: PaceShare, permits: PermitShare }[whole.terms.kind](whole);
+  const { kind } = whole.terms;
+  if (kind === 'window') return new WindowShare(whole);
+  return kind === 'pace' ? new PaceShare(whole) : new PermitShare(whole);
 }
 
 /** A sliding window of whole calls, and a bucket that holds the long run to the exact rate: it carries the fraction. */
 class WindowShare implements Share, CallHook {
-  readonly busy = false;
   private readonly admitted: SlidingCounter;
   /** Passed, and not yet admitted. */
   private held = 0;
@@ -44,6 +45,10 @@ class WindowShare implements Share, CallHook {
 
   constructor(private readonly whole: Whole) {
     this.admitted = new SlidingCounter(whole.terms.windowMs, SLICES);
+  }
+
+  get busy(): boolean {
+    return false;
   }
 
   remembers(now: number): boolean {

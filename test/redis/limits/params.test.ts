@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { eventually } from '../../support/eventually.js';
-import { paramFlow, passes, refusal, useFleet } from './fleet.js';
+import { paramFlow, passes, refusal, triedPasses, useFleet } from './fleet.js';
 
 describe('fleet-wide hot parameters', () => {
   const fleet = useFleet();
@@ -53,6 +53,29 @@ describe('fleet-wide hot parameters', () => {
     expect(await Promise.all(values.map((options) => passes(second, 1, options)))).not.to.include(1);
     expect(await fleet.records()).to.equal(1000);
     for (const key of await fleet.keys()) expect(await fleet.redis.client.pttl(key)).to.be.above(0);
+  });
+
+  it('keeps the count and the permits of a value through a flood of others', async () => {
+    const rules = [hourly({ count: 2 }), paramFlow({ count: 1, grade: 0, resource: 'job' })];
+    const [first, second] = await fleet.several(2, { paramFlow: rules.flatMap((one) => one.paramFlow) });
+    const open = await first.entry('job', { args: ['a'] });
+    expect(await passes(first, 1, { args: ['a'] })).to.equal(1);
+    for (const name of ['api', 'job']) {
+      await Promise.all(Array.from({ length: 2100 }, (_, value) => passes(first, 1, { args: [value] }, name)));
+    }
+    expect(await passes([first, second], 2, { args: ['a'] })).to.equal(1);
+    expect(await passes([first, second], 1, { args: ['a'] }, 'job')).to.equal(0);
+    open.exit();
+    await eventually(async () => (await passes(second, 1, { args: ['a'] }, 'job')) === 1);
+  });
+
+  it('bounds the charges that tryEntry has yet to send', async () => {
+    const sentinel = await fleet.join(hourly({ count: 1 }));
+    for (let value = 0; value < 20_500; value++) triedPasses(sentinel, 1, { args: [value] });
+    expect(triedPasses(sentinel, 1, { args: [20_499] })).to.equal(0);
+    // It is sent last.
+    await passes(sentinel, 1, { args: ['awaited'] });
+    expect(await fleet.records()).to.equal(20_001);
   });
 
   it('holds values past maxKeysPerRule to the share, and warns', async () => {

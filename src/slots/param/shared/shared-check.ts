@@ -49,7 +49,7 @@ class SharedParamCheck implements Check<ParamFlowRule> {
     const values = valuesAt(call, this.rule.paramIdx, this.context.reporter);
     if (values === undefined) return refuseLongArray(call, this.rule);
     if (values.length !== 1) return this.checkAll(call, values);
-    return this.gates.get(this.resource, values[0]!).check(call, this.checkFallback);
+    return this.gates.get(this.resource, values[0]!, call.now).check(call, this.checkFallback);
   }
 
   update(rule: ParamFlowRule): void {
@@ -67,7 +67,7 @@ class SharedParamCheck implements Check<ParamFlowRule> {
     };
     const verdicts: (undefined | number | Pending)[] = [];
     for (const value of values) {
-      const verdict = this.gates.get(this.resource, value).check(call, this.fallback && fallback);
+      const verdict = this.gates.get(this.resource, value, call.now).check(call, this.fallback && fallback);
       if (typeof verdict === 'object' && verdict.blocked) return verdict;
       verdicts.push(verdict);
     }

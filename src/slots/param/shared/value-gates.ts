@@ -12,6 +12,10 @@ import { warnOfEviction, type ParamContext, type ValueTable } from '../value-tab
 import { refuseValue, type ParamValue } from '../values.js';
 
 const MIN_SWEEP_SIZE = 64;
+/** Idle counters are looked for each time that this many have been made. */
+const COUNTERS_PER_SWEEP = 2048;
+/** A counter that is used less often holds no tokens, and no news that is still trusted. */
+const IDLE_MS = 250;
 
 /** One cluster param rule's gates, for the most recently used values of all the resources that it matches. */
 export class ValueGates implements GateRule<ParamValue> {
@@ -22,6 +26,9 @@ export class ValueGates implements GateRule<ParamValue> {
   /** Evicted with calls still open, which bounds their number. */
   private readonly busy = new Map<string, Gate<ParamValue>>();
   private sweepAtSize = MIN_SWEEP_SIZE;
+  /** The gates that have a counter, which is most of a gate's memory. The rest keep only their share. */
+  private connected: Gate<ParamValue>[] = [];
+  private countersUntilSweep = COUNTERS_PER_SWEEP;
 
   constructor(
     public rule: ParamFlowRule,
@@ -39,7 +46,7 @@ export class ValueGates implements GateRule<ParamValue> {
     });
   }
 
-  get(resource: string, value: ParamValue): Gate<ParamValue> {
+  get(resource: string, value: ParamValue, now: number): Gate<ParamValue> {
     // JSON tells 7 from "7".
     const json = typeof value === 'string' ? JSON.stringify(value) : String(value);
     const subject = this.rule.regex ? `[${JSON.stringify(resource)},${json}]` : json;
@@ -47,9 +54,16 @@ export class ValueGates implements GateRule<ParamValue> {
     if (gate === undefined) {
       const terms = this.termsFor(this.table.threshold(value));
       const kept = typeof value === 'string' ? detached(value) : value;
-      gate = this.busy.get(subject) ?? new Gate(this, kept, terms, this.counters?.(subject, terms));
+      gate = this.busy.get(subject) ?? new Gate(this, kept, terms, undefined);
       this.busy.delete(subject);
       this.recent.set(subject, gate);
+    } else {
+      gate.reusedAt = now;
+    }
+    if (gate.counter === undefined && this.counters !== undefined) {
+      if (--this.countersUntilSweep === 0) this.dropIdleCounters(now);
+      gate.counter = this.counters(subject, gate.terms);
+      this.connected.push(gate);
     }
     return gate;
   }
@@ -67,6 +81,16 @@ export class ValueGates implements GateRule<ParamValue> {
       this.termsByThreshold.set(threshold, (terms = termsOf(rule, threshold, rule.durationInSec * 1000, own)));
     }
     return terms;
+  }
+
+  /** A dropped counter still finishes what it has to tell Redis. */
+  private dropIdleCounters(now: number): void {
+    this.connected = this.connected.filter((gate) => {
+      const inUse = gate.busy || now - gate.reusedAt <= IDLE_MS;
+      if (!inUse) gate.counter = undefined;
+      return inUse;
+    });
+    this.countersUntilSweep = COUNTERS_PER_SWEEP;
   }
 
   private onEvicted(gate: Gate<ParamValue>, subject: string): void {
