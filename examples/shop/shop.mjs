@@ -10,7 +10,8 @@ const PRODUCTS = ['kettle', 'teapot', 'toaster'];
 export async function startShop({ rulesPath, paymentUrl, cluster, onWarning }) {
   // allowFaults lets a drill from rules/faults.jsonc, or from the console, act here.
   const sentinel = new Sentinel({ cluster, allowFaults: true });
-  sentinel.on('warning', onWarning);
+  // The example drill is over on purpose.
+  sentinel.on('warning', (warning) => warning.code !== 'faultExpired' && onWarning(warning));
   await sentinel.useSource(fileSource(rulesPath));
   await sentinel.ready();
 
