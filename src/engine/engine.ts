@@ -33,6 +33,7 @@ export class Engine implements CallOwner {
   readonly rules: RuleLoader;
   readonly giveUps: GiveUps;
   readonly maxQueued: number;
+  readonly allowFaults: boolean;
   /** Holds the innermost running call, with `asyncContext`. */
   readonly storage: AsyncLocalStorage<LiveCall | undefined> | undefined;
   openCalls = 0;
@@ -51,6 +52,7 @@ export class Engine implements CallOwner {
     this.clock = clock;
     this.random = random;
     this.maxQueued = maxQueued;
+    this.allowFaults = allowFaults;
     this.events = new Events(clock);
     this.inbound = new StatNode(clock);
     this.giveUps = new GiveUps(clock);

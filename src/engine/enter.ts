@@ -21,6 +21,7 @@ export function enterCall(engine: Engine, call: LiveCall): Decision {
 }
 
 function withDrill(engine: Engine, decision: Decision): Decision {
+  if (!engine.allowFaults) return decision;
   if (decision instanceof Promise) return decision.then((result) => afterDrill(engine, result));
   return afterDrill(engine, decision);
 }
