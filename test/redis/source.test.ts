@@ -36,8 +36,11 @@ describe('redisSource', () => {
     await subscribed();
     await redis.client.multi().set('k', list(2)).publish('c', list(2)).exec();
     await reaches(2);
+    // Only the message has this list, so a read of the key that is under way may replace it at once.
+    const counts: number[] = [];
+    sentinel.on('rules', ({ rules }) => counts.push(rules.flow[0]!.count));
     await redis.client.publish('c', list(3));
-    await reaches(3);
+    await eventually(() => counts.includes(3));
     expect(warnings).to.eql([]);
   });
 
