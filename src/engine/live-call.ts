@@ -37,7 +37,6 @@ export class CallExtras {
   request: LiveCall | undefined = undefined;
   /** The nodes that it counts on, besides its resource's. */
   nodes: StatNode[] | undefined = undefined;
-  hooks: CallHook[] | undefined = undefined;
   /** Not 0: V8 would rebuild every waiting call when the first fraction came. */
   waitedMs: number | undefined = undefined;
   /** Ends the call's wait for admission, as its signal would. */
@@ -56,6 +55,8 @@ export class LiveCall implements Call, Entry {
   extras = NO_EXTRAS;
   private phase: 'deciding' | 'refused' | 'running' | Ending = 'deciding';
   private isReleased = false;
+  /** Not in `extras`, since every call under a fleet-wide limit has some. */
+  private hooks: CallHook[] | undefined = undefined;
   private admittedAt: number;
 
   constructor(
@@ -155,11 +156,10 @@ export class LiveCall implements Call, Entry {
     if (phase !== 'deciding') hook.onAdmit?.(this);
     if (phase !== 'deciding' && phase !== 'running') hook.onComplete?.(this, phase, this.now - this.admittedAt);
     if (this.isReleased) return hook.onRelease?.(this);
-    const extras = this.edit();
-    const { hooks } = extras;
+    const { hooks } = this;
     // A push would make room for seventeen, and few calls have more than two.
-    if (hooks === undefined) extras.hooks = [hook];
-    else if (hooks.length === 1) extras.hooks = [hooks[0]!, hook];
+    if (hooks === undefined) this.hooks = [hook];
+    else if (hooks.length === 1) this.hooks = [hooks[0]!, hook];
     else hooks.push(hook);
   }
 
@@ -180,7 +180,7 @@ export class LiveCall implements Call, Entry {
     this.owner.openCalls++;
     this.state.node.admit(now, count);
     if (others !== undefined) for (const node of others) node.admit(now, count);
-    if (extras.hooks !== undefined) for (const hook of extras.hooks) hook.onAdmit?.(this);
+    if (this.hooks !== undefined) for (const hook of this.hooks) hook.onAdmit?.(this);
   }
 
   /** With no `block`, the caller gave up waiting, which counts as neither a pass nor a block. */
@@ -193,7 +193,7 @@ export class LiveCall implements Call, Entry {
       this.state.node.refuse(now, count);
       if (others !== undefined) for (const node of others) node.refuse(now, count);
     }
-    if (extras.hooks !== undefined) for (const hook of extras.hooks) hook.onRefuse?.(this, block);
+    if (this.hooks !== undefined) for (const hook of this.hooks) hook.onRefuse?.(this, block);
     if (this.owner.openCalls === 0) this.owner.idleWatchers?.forEach(notify);
   }
 
@@ -209,7 +209,7 @@ export class LiveCall implements Call, Entry {
     state.node.complete(now, count, rtMs, failed);
     if (others !== undefined) for (const node of others) node.complete(now, count, rtMs, failed);
     if (ending !== 'ignored') for (const breaker of state.breakers) breaker.record(this, failed, rtMs);
-    const { hooks } = this.extras;
+    const { hooks } = this;
     if (hooks !== undefined) for (const hook of hooks) hook.onComplete?.(this, ending, rtMs);
   }
 
@@ -219,7 +219,7 @@ export class LiveCall implements Call, Entry {
     this.isReleased = true;
     const own = this.state.node;
     const others = this.otherNodes();
-    const { hooks } = this.extras;
+    const { hooks } = this;
     this.owner.openCalls--;
     own.concurrency--;
     if (others !== undefined) for (const node of others) node.concurrency--;
