@@ -73,7 +73,10 @@ export const CLUSTER_CONFIG = new Shape({
     ],
   ),
   fallbackToLocalWhenFail: boolean("Sentinel's form of onFailure: true checks locally, false admits."),
-  sampleCount: integer('Buckets in the shared window. It must divide windowIntervalMs.', { min: 1, max: MAX_BUCKETS }),
+  sampleCount: integer(
+    'Kept for Sentinel, and without effect: the shared window slides in far finer steps. It must divide windowIntervalMs.',
+    { min: 1, max: MAX_BUCKETS },
+  ),
   windowIntervalMs: integer('The length of the shared window. count stays a rate per second.', {
     min: 1,
     max: MAX_WINDOW_MS,
