@@ -16,6 +16,8 @@ type Callback<A, B> = ((first: A, second: B) => unknown) | undefined;
  */
 export class Callbacks<Request> {
   private readonly options: GuardOptions<Request>;
+  /** Behind a proxy, one address makes request after request. */
+  private latest: { readonly address?: string | undefined; readonly client: string } = { client: UNKNOWN };
 
   constructor(
     private readonly engine: Engine,
@@ -27,7 +29,9 @@ export class Callbacks<Request> {
 
   factsOf(request: Request, route: string): RequestFacts {
     const { address, ipv6PrefixLength = 64 } = this.options;
-    return { route, client: clientOf(this.ask('address', address, request, undefined, toText), ipv6PrefixLength) };
+    const found = this.ask('address', address, request, undefined, toText);
+    if (found !== this.latest.address) this.latest = { address: found, client: clientOf(found, ipv6PrefixLength) };
+    return { route, client: this.latest.client };
   }
 
   isExempt(request: Request, raw: IncomingMessage & { originalUrl?: string }, facts: RequestFacts): boolean {

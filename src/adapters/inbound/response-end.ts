@@ -1,7 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 
-const pipelinedBySocket = new WeakMap<Socket, Set<() => void>>();
+// Not Sets: one that churns leaves a chain of old tables, which carries every request into the old generation.
+const pipelinedBySocket = new WeakMap<Socket, (() => void)[]>();
 
 /** Calls back once, when the response has been sent or never will be. That may be at once. */
 export function onResponseEnd(request: IncomingMessage, response: ServerResponse, callback: () => void): void {
@@ -12,16 +13,19 @@ export function onResponseEnd(request: IncomingMessage, response: ServerResponse
   // A pipelined response that still waits for its turn on the socket hears nothing when the socket closes.
   const waiting = pipelinedBySocket.get(socket) ?? watchSocket(socket);
   const end = (): void => {
-    if (waiting.delete(end)) callback();
+    const index = waiting.indexOf(end);
+    if (index < 0) return;
+    waiting.splice(index, 1);
+    callback();
   };
-  waiting.add(end);
+  waiting.push(end);
   response.on('close', end);
 }
 
-function watchSocket(socket: Socket): Set<() => void> {
-  const waiting = new Set<() => void>();
+function watchSocket(socket: Socket): (() => void)[] {
+  const waiting: (() => void)[] = [];
   pipelinedBySocket.set(socket, waiting);
-  socket.once('close', () => waiting.forEach((end) => end()));
+  socket.once('close', () => waiting.slice().forEach((end) => end()));
   return waiting;
 }
 

@@ -30,7 +30,8 @@ export class Visit {
   reportGiveUps(response: ServerResponse): void {
     const since = giveUpSerial();
     // Every way of answering ends in writeHead, after the framework has settled the status and reset its headers.
-    const writeHead = Reflect.get(response, 'writeHead') as (...args: unknown[]) => ServerResponse;
+    // oxlint-disable-next-line typescript/unbound-method -- it is called on the response below
+    const writeHead = response.writeHead as (...args: unknown[]) => ServerResponse;
     response.writeHead = (status: number, ...rest: unknown[]) => {
       if (this.engine.giveUps.explains(this.call, since, status, this.failure) && !response.headersSent) {
         response.setHeader(GAVE_UP_HEADER, GAVE_UP_VALUE);
