@@ -76,14 +76,23 @@ async function call() {
 }
 
 await sentinel.ready();
-const traffic = setInterval(() => {
-  for (let index = 0; index < CALLS_PER_TICK; index++) void call();
-}, TICK_MS);
+function startTraffic() {
+  return setInterval(() => {
+    for (let index = 0; index < CALLS_PER_TICK; index++) void call();
+  }, TICK_MS);
+}
+let traffic = startTraffic();
 
 serve({
-  sample() {
+  async sample() {
+    // What calls under way hold, and typed arrays that are dead but not yet freed, vary with the machine's load.
+    clearInterval(traffic);
+    await sleep(600);
+    collectGarbage();
+    await sleep(50);
     collectGarbage();
     const { heapUsed, arrayBuffers } = process.memoryUsage();
+    traffic = startTraffic();
     // Timers come and go with the calls under way; they are counted once traffic has stopped.
     const handles = process.report.getReport().libuv.length;
     return { heap: heapUsed + arrayBuffers, handles };
