@@ -114,10 +114,9 @@ export class Connection {
     script: Script,
     keys: readonly string[],
     args: readonly ScriptArgument[],
-    options?: RequestOptions,
+    options?: Pick<RequestOptions, 'timeoutMs'>,
   ): Promise<T> {
-    if (this.state !== 'down')
-      return this.#request('admission', { script, keys, args }, { timeoutMs: options?.timeoutMs });
+    if (this.state !== 'down') return this.#request('admission', { script, keys, args }, options);
     this.#health.watch();
     return Promise.reject(new RedisError(this.#closed ? CLOSED : 'Redis is down'));
   }

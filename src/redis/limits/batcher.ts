@@ -36,7 +36,6 @@ export interface Speaker {
   readonly subject: string;
   /** Of the request last made. */
   readonly work: number;
-  readonly awaited: boolean;
   request(): Request;
   onReply(reply: Reply, timing: Timing): void;
   onFailure(): void;
@@ -107,12 +106,11 @@ export class Batcher {
     }
     const speakers = queue.splice(0, requests.length);
     const args = [...speakers.map(({ subject }) => subject), this.#maxKeysPerRule, `[${requests.join()}]`];
-    const background = !speakers.some(({ awaited }) => awaited);
     const end = (): void => {
       this.#work -= work;
       this.#inFlight.delete(flight);
     };
-    const flight: Promise<void> = this.#connection.admit<string>(table.script, table.keys, args, { background }).then(
+    const flight: Promise<void> = this.#connection.admit<string>(table.script, table.keys, args).then(
       (text) => {
         end();
         this.#onReplies(table, speakers, JSON.parse(text) as BatchReply);

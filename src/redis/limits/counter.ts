@@ -46,10 +46,6 @@ export abstract class Counter implements Speaker {
     return 1 + Math.floor(this.#runs.length / RUNS_PER_WORK);
   }
 
-  get awaited(): boolean {
-    return this.#asking.length > 0;
-  }
-
   /** Whether a request that nobody waits for would only lengthen a queue that Redis is not keeping up with. */
   protected get backlogged(): boolean {
     return this.#phase === 'idle' && this.exchange.batcher.isBacklogged(this.table);
