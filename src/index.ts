@@ -7,11 +7,21 @@ export type { BreakerState, SentinelEvents } from './core/events.js';
 export type { Host } from './core/host.js';
 export type { RuleSink, RuleSource } from './core/rule-source.js';
 export type { CallView, Slot, SlotResult, SlotVerdict } from './core/slot.js';
-export type { BreakerStatus, ResourceSnapshot, ResourceStats, Snapshot, Stats } from './core/snapshot.js';
+export type {
+  BreakerStatus,
+  Counts,
+  Latency,
+  NamedStats,
+  ResourceSnapshot,
+  ResourceStats,
+  RuleHits,
+  Snapshot,
+  Stats,
+} from './core/snapshot.js';
 export type { Warning } from './core/warning.js';
 export type { DrainOptions, DrainReport } from './engine/drain.js';
 export { drainOnSignal, type DrainOnSignalOptions } from './engine/drain-on-signal.js';
-export { guarded } from './engine/guarded.js';
+export { guarded, type GuardDecorator } from './engine/guarded.js';
 export type { SentinelOptions } from './engine/options.js';
 export { Readiness, type ReadinessCheck, type ReadinessOptions } from './engine/readiness.js';
 export { Sentinel } from './engine/sentinel.js';
@@ -23,9 +33,11 @@ export { fileSource } from './rules/file-source.js';
 export { parseRules, type ParsedRules } from './rules/parse.js';
 export type {
   AuthorityRule,
+  ClusterConfig,
   DegradeRule,
   FaultRule,
   FlowRule,
+  ParamFlowItem,
   ParamFlowRule,
   ParseOptions,
   Rule,

@@ -6,7 +6,7 @@ import type { CallOptions, HedgeOptions, RetryOptions, RunOptions, Sentinel, Wor
 import { Exchange } from './fetch-exchange.js';
 import { describeRequest, type FetchInput, type RequestFacts } from './fetch-request.js';
 
-export { ResponseError };
+export { ResponseError } from '../core/failure.js';
 
 /** How a request is guarded. A request's own `sentinel` options replace those of the wrapper. */
 export interface FetchCallOptions extends Omit<CallOptions, 'signal' | 'inbound'> {

@@ -14,7 +14,7 @@ export function fleetCommand(program: Command, name: string): Command {
   const options = [
     new Option('--redis <url>', 'such as redis://127.0.0.1:6379; there is no default').env('SENTINEL_REDIS_URL'),
     new Option('--namespace <name>', "the fleet's namespace").env('SENTINEL_NAMESPACE').default('default'),
-    new Option('--timeout-ms <ms>', 'how long to wait for Redis').argParser(wholeNumber(1)).default(3000),
+    new Option('--timeout-ms <ms>', 'how long each operation waits for Redis').argParser(wholeNumber(1)).default(3000),
   ];
   const command = program.command(name);
   for (const option of options) command.addOption(option.helpGroup('Redis:'));

@@ -1,5 +1,5 @@
 import { requireFunction, requireName, requireOptions } from '../core/validate.js';
-import { CALL_OPTIONS, engineOf, requireKnownOptions } from '../engine/internals.js';
+import { CALL_OPTIONS, engineOf } from '../engine/internals.js';
 import { BlockedError, type CallOptions, type Sentinel } from '../index.js';
 
 type Serve<Input, Output> = (input: Input, context: { readonly signal: AbortSignal }) => Output | PromiseLike<Output>;
@@ -10,7 +10,7 @@ export interface OverflowOptions<Input, Output> {
   readonly local: Serve<Input, Output>;
   /** Serves what that resource's rules block, as a call to the resource `<name>:remote`. */
   readonly remote: Serve<Input, Output>;
-  /** The name of a switch that sends every call to `remote`. */
+  /** The name of a switch that, while on, sends every call to `remote`. */
   readonly switch?: string | undefined;
 }
 
@@ -29,7 +29,7 @@ export function overflow<Input = void, Output = unknown>(
 ): Overflow<Input, Output> {
   engineOf(sentinel);
   const remoteName = `${requireName('name', name)}:remote`;
-  requireOptions('options', options, ['local', 'remote', 'switch']);
+  requireOptions('overflow', options, ['local', 'remote', 'switch']);
   const local = requireFunction('local', options.local);
   const remote = requireFunction('remote', options.remote);
   const switchName = options.switch === undefined ? undefined : requireName('switch', options.switch);
@@ -37,7 +37,7 @@ export function overflow<Input = void, Output = unknown>(
 
   async function serve(input: Input, callOptions?: CallOptions): Promise<Output> {
     // `run` takes more, but its `fallback` would catch the block that sends a call to `remote`.
-    if (callOptions !== undefined) requireKnownOptions('An overflow call', callOptions, CALL_OPTIONS);
+    if (callOptions !== undefined) requireOptions('an overflow call', callOptions, CALL_OPTIONS);
     if (switchName === undefined || !sentinel.isOn(switchName)) {
       let started = false;
       try {

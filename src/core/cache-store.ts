@@ -1,10 +1,11 @@
 import type { Clock } from './clock.js';
 
+/** Exported from no entry point, which keeps a store opaque to users. */
+export const openCache = Symbol('open cache');
+
 /** Where a `DegradableStore` caches, such as a `RedisCacheStore`. Opaque: pass one on, and do not implement it. */
 export interface CacheStore {
-  readonly holds: 'entries';
-  /** @internal */
-  open(name: string, settings: CacheSettings): VersionedCache;
+  [openCache](name: string, settings: CacheSettings): VersionedCache;
 }
 
 export interface CacheSettings {

@@ -53,6 +53,7 @@ export function isBlocked(failure: unknown): boolean {
 /** A failing response of the `fetch` wrapper, as `retryOn` and `fallback` receive it. */
 export class ResponseError extends Error {
   override readonly name = 'ResponseError';
+  readonly code = 'SENTINEL_RESPONSE';
   readonly status: number;
   readonly response: Response;
 

@@ -1,10 +1,11 @@
 import type { Clock } from './clock.js';
 
+/** Exported from no entry point, which keeps a store opaque to users. */
+export const openJobs = Symbol('open jobs');
+
 /** Where a queue keeps its jobs, such as a `RedisQueueStore`. Opaque: pass one on, and do not implement it. */
 export interface QueueStore {
-  readonly holds: 'jobs';
-  /** @internal */
-  open(name: string, settings: JobStoreSettings): JobStore;
+  [openJobs](name: string, settings: JobStoreSettings): JobStore;
 }
 
 export interface JobStoreSettings {

@@ -38,12 +38,14 @@ export function requireOneOf<T extends string>(name: string, value: unknown, cho
 
 /** An options object with none but the `known` keys: a misspelt option must not silently do nothing. */
 export function requireOptions(name: string, value: unknown, known: readonly string[]): void {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) throw invalid(name, 'an object', value);
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
+    throw invalid(`the options of ${name}`, 'an object', value);
+  }
   for (const key in value) {
     if (!known.includes(key)) throw unknownOption(name, key, known);
   }
 }
 
-export function unknownOption(name: string, key: string, known: readonly string[]): TypeError {
+function unknownOption(name: string, key: string, known: readonly string[]): TypeError {
   return new TypeError(`${name} has no option ${quote(key)}; the options are ${known.join(', ')}`);
 }

@@ -35,7 +35,7 @@ export class Dashboard {
   readonly #servers = new Set<Server>();
 
   constructor(target: Sentinel | RedisCoordinator, options: DashboardOptions = {}) {
-    requireOptions('Dashboard options', options, ['token', 'readOnly', 'allowedHosts', 'basePath']);
+    requireOptions('Dashboard', options, ['token', 'readOnly', 'allowedHosts', 'basePath']);
     const { token = randomBytes(24).toString('base64url'), readOnly = false, allowedHosts = [], basePath } = options;
     this.#token = token;
     this.#site = {
@@ -60,7 +60,7 @@ export class Dashboard {
   async listen(
     options: { readonly port?: number | undefined; readonly host?: string | undefined } = {},
   ): Promise<string> {
-    requireOptions('listen options', options, ['port', 'host']);
+    requireOptions('listen', options, ['port', 'host']);
     const { port = DEFAULT_PORT, host = '127.0.0.1' } = options;
     if (!Number.isInteger(port) || port < 0 || port > 65_535) throw invalid('port', 'an integer from 0 to 65535', port);
     const name = isLoopback(requireName('host', host)) ? host : this.#site.guard.allowedHosts[0];

@@ -1,10 +1,10 @@
 import { DEFAULT_ENTRANCE, type CallOptions } from '../core/entry.js';
-import { invalid, requireBoolean, requireName, requireNumber, requireOneOf, unknownOption } from '../core/validate.js';
+import { invalid, requireBoolean, requireName, requireNumber, requireOneOf } from '../core/validate.js';
 import { LiveCall, type CallExtras } from './live-call.js';
 
 const PRIORITIES = ['low', 'normal', 'high'] as const;
 
-export const CALL_OPTIONS: ReadonlySet<string> = new Set<keyof CallOptions>([
+export const CALL_OPTIONS: readonly (keyof CallOptions)[] = [
   'origin',
   'entrance',
   'parent',
@@ -15,15 +15,7 @@ export const CALL_OPTIONS: ReadonlySet<string> = new Set<keyof CallOptions>([
   'priority',
   'signal',
   'maxWaitMs',
-]);
-
-/** A misspelt option must not silently do nothing. */
-export function requireKnownOptions(method: string, options: unknown, known: ReadonlySet<string>): void {
-  if (typeof options !== 'object' || options === null) throw invalid('options', 'an object', options);
-  for (const key in options) {
-    if (!known.has(key)) throw unknownOption(method, key, [...known]);
-  }
-}
+];
 
 /** Checks the options and copies them onto the call. `ambientParent` is the call found through async context. */
 export function applyOptions(call: LiveCall, options: CallOptions, ambientParent: LiveCall | undefined): void {

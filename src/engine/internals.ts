@@ -4,7 +4,7 @@ export { formatRules } from '../rules/format.js';
 export { readRuleFiles } from '../rules/read-files.js';
 export { heldSwitches, setSharedSwitch, switchNote, withSwitch } from '../rules/switching.js';
 export { RULE_KINDS } from '../rules/types.js';
-export { CALL_OPTIONS, requireKnownOptions } from './call-options.js';
+export { CALL_OPTIONS } from './call-options.js';
 export { tellOfGiveUp } from './run-gate.js';
 export type { Decision } from './chain.js';
 export { ClusterLink } from './cluster-link.js';

@@ -1,13 +1,14 @@
+import { requireOptions } from '../core/validate.js';
 import { Hedging } from '../resilience/hedge.js';
 import { checkStrategies, STRATEGY_OPTIONS, type RunOptions, type Work } from '../resilience/options.js';
 import { Retrying } from '../resilience/retry.js';
-import { CALL_OPTIONS, requireKnownOptions } from './call-options.js';
+import { CALL_OPTIONS } from './call-options.js';
 import type { Engine } from './engine.js';
 import { LiveCall } from './live-call.js';
 import { RunGate } from './run-gate.js';
 import { plainRun } from './run.js';
 
-const RUN_OPTIONS: ReadonlySet<string> = new Set([...CALL_OPTIONS, ...STRATEGY_OPTIONS]);
+const RUN_OPTIONS = [...CALL_OPTIONS, ...STRATEGY_OPTIONS];
 
 type Fallback<F> = NonNullable<RunOptions<F>['fallback']>;
 
@@ -18,7 +19,7 @@ export function resilientRun<T, F>(
   work: Work<T>,
   options: RunOptions<F>,
 ): Promise<T | F> {
-  requireKnownOptions('run', options, RUN_OPTIONS);
+  requireOptions('run', options, RUN_OPTIONS);
   checkStrategies(options);
   const { fallback } = options;
   if (fallback !== undefined) return runWithFallback(engine, name, work, options, fallback);

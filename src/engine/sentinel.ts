@@ -4,11 +4,11 @@ import { rejectBlocked } from '../core/errors.js';
 import type { SentinelEvents } from '../core/events.js';
 import type { RuleSource } from '../core/rule-source.js';
 import type { BreakerStatus, ResourceStats, Snapshot, Stats } from '../core/snapshot.js';
-import { invalid, requireFunction, requireName } from '../core/validate.js';
+import { invalid, requireFunction, requireName, requireOptions } from '../core/validate.js';
 import type { RunOptions, Work } from '../resilience/options.js';
 import type { ParsedRules } from '../rules/parse.js';
 import type { ParseOptions, RuleInput, RuleSet } from '../rules/types.js';
-import { CALL_OPTIONS, requireKnownOptions } from './call-options.js';
+import { CALL_OPTIONS } from './call-options.js';
 import { drain, type DrainOptions, type DrainReport } from './drain.js';
 import { Engine } from './engine.js';
 import { enter, orThrow, tryEnter } from './enter.js';
@@ -56,7 +56,7 @@ export class Sentinel {
   /** Admits a call, after any wait that its rules impose, or rejects with `BlockedError`. Always `exit` the entry. */
   entry(resource: string, options?: CallOptions): Promise<Entry> {
     try {
-      if (options !== undefined) requireKnownOptions('entry', options, CALL_OPTIONS);
+      if (options !== undefined) requireOptions('entry', options, CALL_OPTIONS);
       const decision = enter(this.#engine, resource, options);
       if (decision instanceof Promise) return decision.then(orThrow);
       return decision.blocked ? rejectBlocked(decision) : Promise.resolve(decision);
@@ -67,7 +67,7 @@ export class Sentinel {
 
   /** Admits or refuses a call at once. A call that would have to wait is blocked, with `reason: 'wouldWait'`. */
   tryEntry(resource: string, options?: CallOptions): Entry | Block {
-    if (options !== undefined) requireKnownOptions('tryEntry', options, CALL_OPTIONS);
+    if (options !== undefined) requireOptions('tryEntry', options, CALL_OPTIONS);
     return tryEnter(this.#engine, resource, options);
   }
 

@@ -21,7 +21,8 @@ export function resourceStats(engine: Engine, resource: Resource | undefined): R
 }
 
 export function filteredStats(engine: Engine, resource: Resource | undefined, filter: StatsFilter): Stats {
-  requireOptions('the filter of stats', filter, 'origin' in Object(filter) ? ['origin'] : ['entrance']);
+  requireOptions('stats', filter, ['origin', 'entrance']);
+  if ('origin' in filter && 'entrance' in filter) throw new TypeError('stats takes origin or entrance, not both');
   if ('origin' in filter)
     return statsOf(engine, resource?.origins?.get(boundedKey(requireName('origin', filter.origin)))?.node);
   if (filter.entrance === DEFAULT_ENTRANCE) return statsOf(engine, resource?.defaultEntrance ?? resource?.node);

@@ -60,7 +60,7 @@ export function blamesRequest(error: unknown): boolean {
 export function planCall(options: AnyCallOptions): CallPlan {
   requireOptions('call', options, REPEATING);
   const { strategy = 'failfast', idempotent, attempts, retryOn, tag, borrowFrom = [], fallback, ...run } = options;
-  requireOptions(`A ${requireOneOf('strategy', strategy, STRATEGIES)} call`, options, OPTIONS[strategy]);
+  requireOptions(`a ${requireOneOf('strategy', strategy, STRATEGIES)} call`, options, OPTIONS[strategy]);
   checkStrategies({ ...run, idempotent, fallback });
   if (OPTIONS[strategy] === REPEATING && !idempotent) {
     throw new TypeError(`${strategy} may run the work more than once, so it needs idempotent: true`);

@@ -134,7 +134,7 @@ export class ProviderPool<Target> {
   }
 
   #join(provider: Provider<Target>): Member<Target> {
-    requireOptions('A provider', provider, ['id', 'target', ...SETTINGS]);
+    requireOptions('a provider', provider, ['id', 'target', ...SETTINGS]);
     const id = requireName("A provider's id", provider.id);
     if (this.#members.has(id)) throw new TypeError(`${quote(this.#policy.name)} already has a provider ${quote(id)}`);
     const member = new Member(provider, this.#policy);

@@ -42,7 +42,7 @@ export class RedisCoordinator implements Coordinator {
   #closing: Promise<void> | undefined;
 
   constructor(options: RedisCoordinatorOptions) {
-    requireRedisOptions('RedisCoordinator options', options, [
+    requireRedisOptions('RedisCoordinator', options, [
       'timeoutMs',
       'expectedProcesses',
       'maxKeysPerRule',
@@ -70,7 +70,7 @@ export class RedisCoordinator implements Coordinator {
    * the others kept. Rejects with `RuleError`, `VersionConflictError` or `RedisError`.
    */
   async pushRules(input: RuleInput, options: PushOptions = {}): Promise<PushResult> {
-    requireWriteOptions('pushRules options', options, ['kind', 'onInvalid', 'replace']);
+    requireWriteOptions('pushRules', options, ['kind', 'onInvalid', 'replace']);
     const { kind, onInvalid, replace = false } = options;
     requireBoolean('replace', replace);
     const { rules, warnings } = parseRules(input, { kind, onInvalid });
@@ -97,7 +97,7 @@ export class RedisCoordinator implements Coordinator {
    */
   async rollback(version?: number, options: RollbackOptions = {}): Promise<PushResult> {
     if (version !== undefined) requireInteger('version', version);
-    requireWriteOptions('rollback options', options, []);
+    requireWriteOptions('rollback', options, []);
     return { version: await this.#parts.ruleStore.rollback(version, options), warnings: [] };
   }
 
@@ -113,7 +113,7 @@ export class RedisCoordinator implements Coordinator {
 
   /** The fleet's figures for each resource and second, up to five minutes back. */
   async stats(options: FleetStatsOptions = {}): Promise<FleetStats> {
-    requireOptions('stats options', options, ['seconds', 'resource']);
+    requireOptions('stats', options, ['seconds', 'resource']);
     const { seconds = 60, resource } = options;
     requireInteger('seconds', requireNumber('seconds', seconds, 1, HISTORY_SECONDS));
     const name = resource === undefined ? undefined : boundedKey(requireName('resource', resource));

@@ -18,7 +18,7 @@ export interface ParsedRules {
 }
 
 export function checkParseOptions(options: ParseOptions): void {
-  requireOptions('options', options, ['kind', 'onInvalid']);
+  requireOptions('rule loading', options, ['kind', 'onInvalid']);
   if (options.kind !== undefined) requireOneOf('kind', options.kind, RULE_KINDS);
   if (options.onInvalid !== undefined) requireOneOf('onInvalid', options.onInvalid, ['throw', 'skip']);
 }

@@ -172,9 +172,9 @@ export type RuleInput = object | string | Uint8Array;
 /** How to read a {@link RuleInput}. */
 export interface ParseOptions {
   /** The kind of a bare list. */
-  readonly kind?: RuleKind;
+  readonly kind?: RuleKind | undefined;
   /** `skip` drops each invalid rule with a warning, where the default refuses the whole load. */
-  readonly onInvalid?: 'throw' | 'skip';
+  readonly onInvalid?: 'throw' | 'skip' | undefined;
 }
 
 export const RULE_KINDS = ['flow', 'degrade', 'system', 'authority', 'paramFlow', 'switches', 'faults'] as const;

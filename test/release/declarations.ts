@@ -30,11 +30,14 @@ function parse(file: string) {
       if (direction === 'export') exported.add(alias!);
     }
     const name = DECLARED.exec(statement)?.[1];
+    if (/^export (?!\{\};)/.test(statement) && !from && !name) {
+      throw new Error(`${file} has an export that the list would miss: ${statement}`);
+    }
     if (name) {
       const lines = statement
         .replace(COMMENT, '')
         .split('\n')
-        .filter((line) => !/^\s*(#private;|private .*|\[attach\].*)?$/.test(line));
+        .filter((line) => !/^\s*(#private;|private .*|\[\w+\]\(.*)?$/.test(line));
       const text = lines.join('\n').replace(/^(export )?(declare )?/, '');
       const overload = declared.get(name);
       declared.set(name, {

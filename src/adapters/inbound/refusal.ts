@@ -20,7 +20,7 @@ const JSON_TYPE = 'application/json; charset=utf-8';
 
 /** Says how to react, and nothing of the rule. Throws if `custom` cannot be sent. */
 export function answerTo(block: Block, custom: RefusalResponse = {}): Answer {
-  requireOptions('The refusal', custom, ['status', 'headers', 'body']);
+  requireOptions('the refusal', custom, ['status', 'headers', 'body']);
   const { status = STATUS_BY_KIND.get(block.kind) ?? 503 } = custom;
   requireNumber('status', requireInteger('status', status), 200, 599);
 

@@ -1,5 +1,5 @@
 import { systemClock, type Clock } from '../../core/clock.js';
-import type { JobStore, NewJob, StoredJob, Verdict } from '../../core/queue-store.js';
+import { openJobs, type JobStore, type NewJob, type StoredJob, type Verdict } from '../../core/queue-store.js';
 import { detached, messageOf, quote } from '../../core/text.js';
 import type { Engine } from '../../engine/internals.js';
 import { BlockedError } from '../../index.js';
@@ -51,7 +51,7 @@ export class Backlog {
     const { clock } = engine;
     this.#engine = engine;
     this.#options = options;
-    this.store = options.store?.open(name, { clock, maxJobs }) ?? new MemoryJobStore({ clock, maxJobs });
+    this.store = options.store?.[openJobs](name, { clock, maxJobs }) ?? new MemoryJobStore({ clock, maxJobs });
     this.consumer = new Consumer({
       store: this.store,
       // A shared store's leases and delays run on its own, real, time.

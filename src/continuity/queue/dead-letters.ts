@@ -54,7 +54,7 @@ export function deadLettersOf<Payload>(
 
   return {
     async list(options = {}) {
-      requireOptions('options', options, ['limit', 'after']);
+      requireOptions('deadLetters.list', options, ['limit', 'after']);
       const limit = requireInteger('limit', options.limit ?? PAGE_SIZE);
       const after = options.after === undefined ? undefined : requireJobId('after', options.after);
       return (await backlog.operate(() => store.deadJobs(limit, after))).map(parsed<Payload, DeadJob>);

@@ -42,7 +42,7 @@ export class FailbackQueue<Payload = unknown> {
   constructor(sentinel: Sentinel, name: string, options: FailbackQueueOptions<Payload>) {
     const engine = engineOf(sentinel);
     requireName('name', name);
-    requireOptions('options', options, ['handler', 'timeoutMs', ...QUEUE_OPTIONS]);
+    requireOptions('FailbackQueue', options, ['handler', 'timeoutMs', ...QUEUE_OPTIONS]);
     const handler = requireFunction('handler', options.handler);
     const timeoutMs = requireNumber('timeoutMs', options.timeoutMs ?? 60_000, 1);
     const settings = queueSettings(options);
@@ -71,7 +71,7 @@ export class FailbackQueue<Payload = unknown> {
    * or the store is full or unreachable. Jobs with the same `key` run one at a time, in the order they were stored.
    */
   async submit(payload: Payload, options: { readonly key?: string | undefined } = {}): Promise<Submission> {
-    requireOptions('options', options, ['key']);
+    requireOptions('submit', options, ['key']);
     const key = options.key === undefined ? undefined : requireKey(options.key);
     const job = { key, payload: toJson('payload', payload, this.#maxPayloadBytes) };
     return this.#backlog.operate((controller) =>

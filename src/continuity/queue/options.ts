@@ -1,4 +1,4 @@
-import type { QueueStore } from '../../core/queue-store.js';
+import { openJobs, type QueueStore } from '../../core/queue-store.js';
 import { invalid, requireInteger, requireNumber, requireOptions } from '../../core/validate.js';
 import { backoffMs, checkBackoff } from '../../engine/internals.js';
 import type { Backoff } from '../../index.js';
@@ -38,7 +38,7 @@ export interface QueueSettings {
 
 export function queueSettings(options: QueueOptions): QueueSettings {
   const { store, maxJobs, maxPayloadBytes = 65_536, concurrency = 16, retry = {} } = options;
-  if (store !== undefined && store?.holds !== 'jobs') throw new TypeError('store must be a RedisQueueStore');
+  if (store !== undefined && !store?.[openJobs]) throw new TypeError('store must be a RedisQueueStore');
   requireOptions('retry', retry, ['attempts', 'backoff']);
   const { attempts = 20, backoff = {} } = retry;
   checkBackoff(backoff);
@@ -81,7 +81,7 @@ export interface CloseOptions {
 }
 
 export function closeTimeoutMs(options: CloseOptions): number {
-  requireOptions('options', options, ['timeoutMs']);
+  requireOptions('close', options, ['timeoutMs']);
   return requireNumber('timeoutMs', options.timeoutMs ?? 5000);
 }
 

@@ -1,15 +1,8 @@
 import { onAbort } from '../../core/abort.js';
 import type { Versioned } from '../../core/cache-store.js';
 import { quote } from '../../core/text.js';
-import { invalid } from '../../core/validate.js';
-import {
-  CALL_OPTIONS,
-  engineOf,
-  requireKnownOptions,
-  startWork,
-  type Engine,
-  type LiveCall,
-} from '../../engine/internals.js';
+import { invalid, requireOptions } from '../../core/validate.js';
+import { CALL_OPTIONS, engineOf, startWork, type Engine, type LiveCall } from '../../engine/internals.js';
 import { BlockedError, TimeoutError, type CallOptions, type Sentinel } from '../../index.js';
 import { ContinuityError, Postponed } from '../errors.js';
 import { toJson } from '../input.js';
@@ -46,7 +39,7 @@ export class Database<Value> {
 
   /** For a caller. Throws if a limit refuses the call, with or without a database. */
   async admit(use: 'read' | 'write', key: string, options: CallOptions = {}): Promise<Access> {
-    requireKnownOptions(`A ${use}`, options, CALL_OPTIONS);
+    requireOptions(`a ${use}`, options, CALL_OPTIONS);
     const access = await admit(this.#engine, use, this.resources[use], { ...options, args: options.args ?? [key] });
     if (!access.entry || !this.#isSwitchedOff()) return access;
     access.entry.exit({ ignored: true });

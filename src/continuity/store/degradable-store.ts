@@ -1,3 +1,4 @@
+import { openCache } from '../../core/cache-store.js';
 import type { QueueSize, StoredJob } from '../../core/queue-store.js';
 import { messageOf, quote } from '../../core/text.js';
 import { invalid } from '../../core/validate.js';
@@ -33,7 +34,7 @@ export class DegradableStore<Value = unknown> {
     const settings = storeSettings(name, options);
     const { ttlMs, maxEntries, maxPinned, checkAfterMs, queue } = settings;
     const cacheSettings = { clock, ttlMs, maxEntries, maxPinned, holdMs: settings.timeoutMs + HOLD_MARGIN_MS };
-    const inner = settings.cache?.open(name, cacheSettings) ?? new MemoryCache(cacheSettings);
+    const inner = settings.cache?.[openCache](name, cacheSettings) ?? new MemoryCache(cacheSettings);
     const cache = new GuardedCache(inner, cacheSettings, (error) =>
       events.warn('cacheUnreachable', `${quote(name)} cannot reach its cache: ${messageOf(error)}`, error),
     );

@@ -1,4 +1,4 @@
-import type { CacheStore } from '../../core/cache-store.js';
+import { openCache, type CacheStore } from '../../core/cache-store.js';
 import { requireFunction, requireInteger, requireName, requireNumber, requireOptions } from '../../core/validate.js';
 import { QUEUE_OPTIONS, queueSettings, type QueueOptions, type QueueSettings } from '../queue/options.js';
 
@@ -29,7 +29,7 @@ export interface DegradableStoreOptions<Value> {
   readonly lastResort?: ((key: string) => Awaitable<Value | undefined>) | undefined;
   /** Return false for an error that is the caller's fault, such as a broken constraint: it is thrown, not worked around. */
   readonly isFailure?: ((error: unknown) => boolean) | undefined;
-  /** The name of a switch that takes the database out of use. */
+  /** The name of a switch that, while on, takes the database out of use. */
   readonly switch?: string | undefined;
   /** A database call that takes longer has failed. Default 5,000. */
   readonly timeoutMs?: number | undefined;
@@ -62,13 +62,13 @@ export interface StoreSettings<Value> extends DegradableStoreOptions<Value> {
 
 export function storeSettings<Value>(name: string, options: DegradableStoreOptions<Value>): StoreSettings<Value> {
   requireName('name', name);
-  requireOptions('options', options, [...FUNCTIONS, ...OPTIONAL_FUNCTIONS, ...OTHERS]);
+  requireOptions('DegradableStore', options, [...FUNCTIONS, ...OPTIONAL_FUNCTIONS, ...OTHERS]);
   for (const field of FUNCTIONS) requireFunction(field, options[field]);
   for (const field of OPTIONAL_FUNCTIONS) if (options[field] !== undefined) requireFunction(field, options[field]);
   if (options.switch !== undefined) requireName('switch', options.switch);
   const { cache, queue = {}, checkAfterMs = 5000 } = options;
   requireOptions('queue', queue, QUEUE_OPTIONS);
-  if (cache !== undefined && cache?.holds !== 'entries') throw new TypeError('cache must be a RedisCacheStore');
+  if (cache !== undefined && !cache?.[openCache]) throw new TypeError('cache must be a RedisCacheStore');
   if (cache && !queue.store) {
     throw new TypeError('A shared cache needs a durable queue.store: its pins would outlive a queue in memory');
   }

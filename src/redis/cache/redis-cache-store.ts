@@ -1,4 +1,4 @@
-import type { CacheSettings, CacheStore, VersionedCache } from '../../core/cache-store.js';
+import { openCache, type CacheSettings, type CacheStore, type VersionedCache } from '../../core/cache-store.js';
 import { requireNumber } from '../../core/validate.js';
 import { Connection, requireRedisOptions, type RedisConnectionOptions } from '../connection.js';
 import { RedisCache } from './redis-cache.js';
@@ -14,16 +14,14 @@ export interface RedisCacheStoreOptions extends RedisConnectionOptions {
  * versions. Each store opens a connection of its own, and closes it.
  */
 export class RedisCacheStore implements CacheStore {
-  readonly holds = 'entries';
   readonly #options: RedisCacheStoreOptions;
 
   constructor(options: RedisCacheStoreOptions) {
-    requireRedisOptions('RedisCacheStore options', options, ['timeoutMs']);
+    requireRedisOptions('RedisCacheStore', options, ['timeoutMs']);
     this.#options = { ...options, timeoutMs: requireNumber('timeoutMs', options.timeoutMs ?? 500, 1) };
   }
 
-  /** @internal */
-  open(name: string, settings: CacheSettings): VersionedCache {
+  [openCache](name: string, settings: CacheSettings): VersionedCache {
     return new RedisCache(new Connection(this.#options), name, settings);
   }
 }

@@ -1,4 +1,4 @@
-import type { JobStore, JobStoreSettings, QueueStore } from '../../core/queue-store.js';
+import { openJobs, type JobStore, type JobStoreSettings, type QueueStore } from '../../core/queue-store.js';
 import { requireNumber } from '../../core/validate.js';
 import { Connection, requireRedisOptions, type RedisConnectionOptions } from '../connection.js';
 import { RedisJobStore } from './redis-job-store.js';
@@ -16,19 +16,17 @@ export interface RedisQueueStoreOptions extends RedisConnectionOptions {
  * jobs. Each queue opens a connection of its own, and closes it.
  */
 export class RedisQueueStore implements QueueStore {
-  readonly holds = 'jobs';
   readonly #options: RedisConnectionOptions;
   readonly #leaseMs: number;
 
   constructor(options: RedisQueueStoreOptions) {
-    requireRedisOptions('RedisQueueStore options', options, ['leaseMs']);
+    requireRedisOptions('RedisQueueStore', options, ['leaseMs']);
     const { leaseMs = 15_000, ...connection } = options;
     this.#leaseMs = Math.ceil(requireNumber('leaseMs', leaseMs, 100));
     this.#options = connection;
   }
 
-  /** @internal */
-  open(name: string, { maxJobs = DEFAULT_MAX_JOBS }: JobStoreSettings): JobStore {
+  [openJobs](name: string, { maxJobs = DEFAULT_MAX_JOBS }: JobStoreSettings): JobStore {
     return new RedisJobStore(new Connection(this.#options), name, maxJobs, this.#leaseMs);
   }
 }

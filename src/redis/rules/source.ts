@@ -45,7 +45,7 @@ class RedisSource implements RuleSource {
   #troubled = false;
 
   constructor(options: RedisSourceOptions) {
-    requireRedisOptions('redisSource options', options, ['key', 'channel', 'kind', 'onInvalid']);
+    requireRedisOptions('redisSource', options, ['key', 'channel', 'kind', 'onInvalid']);
     if ('namespace' in options) throw new TypeError('redisSource has no namespace: key and channel are used as given');
     const { redis, key, channel, kind, onInvalid = 'throw', operationTimeoutMs = 1 } = options;
     templateOf(redis);
