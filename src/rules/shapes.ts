@@ -86,7 +86,7 @@ export const CLUSTER_CONFIG = new Shape({
     'allow',
     'block',
   ]),
-  strict: boolean('Never over the limit in any sliding window, for about 5% of throughput.'),
+  strict: boolean('Never over the limit in any sliding window, for a little throughput.'),
   strategy: integer("Sentinel's. Must be 0 for QPS rules."),
   resourceTimeout: number("Sentinel's. Must be above 0 for concurrency rules, and has no effect."),
   clientOfflineTime: number("Sentinel's. Must be above 0 for concurrency rules, and has no effect."),

@@ -31,7 +31,7 @@ export interface ClusterConfig {
   readonly windowIntervalMs?: number;
   /** What happens while Redis is away. Absent only with `flowId`. */
   readonly onFailure?: 'share' | 'allow' | 'block';
-  /** Never over the limit in any sliding window, for about 5% of throughput. */
+  /** Never over the limit in any sliding window, for a little throughput. */
   readonly strict: boolean;
 }
 

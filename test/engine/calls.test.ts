@@ -117,7 +117,7 @@ describe('entry and exit', () => {
 });
 
 describe('waiting', () => {
-  it('reports the wait, and measures call time from admission (Q7)', async () => {
+  it('reports the wait, and measures call time from admission', async () => {
     const { sentinel, clock, call, start } = setUp(paced);
     call('a');
     const second = start('a');

@@ -26,7 +26,7 @@ describe('loading rules', () => {
     ]);
   });
 
-  it('loads commented JSON, and keeps the old rules when a load is cut short or invalid (Q26)', () => {
+  it('loads commented JSON, and keeps the old rules when a load is cut short or invalid', () => {
     const { sentinel, passes } = setUp();
     sentinel.loadRules('{ "flow": [{ "resource": "a", "count": 1, /* a second */ }] }');
     expect(() => sentinel.loadRules('{ "flow": [{ "resource": "a", "cou')).to.throw(RuleError);
@@ -69,7 +69,7 @@ describe('loading rules', () => {
 });
 
 describe('state over a load', () => {
-  it('keeps the queue of a paced rule when other rules, its id or its count change (Q2)', async () => {
+  it('keeps the queue of a paced rule when other rules, its id or its count change', async () => {
     const { sentinel, call, start, clock } = setUp(limit(10, { controlBehavior: 2 }));
     call('a');
     start('a');
@@ -79,7 +79,7 @@ describe('state over a load', () => {
     expect(third.entry.waitedMs).to.equal(150);
   });
 
-  it('keeps warmth when the count changes (Q2)', () => {
+  it('keeps warmth when the count changes', () => {
     const warming = { controlBehavior: 'warmUp', warmUpPeriodSec: 2 };
     const { sentinel, passes, clock } = setUp(limit(30, warming));
     for (let second = 0; second < 6; second++, clock.tick(1000)) passes(30, 'a');
@@ -96,7 +96,7 @@ describe('state over a load', () => {
     expect(passes(9, 'a')).to.equal(1);
   });
 
-  it('keeps an open regex breaker when the list changes (Q2)', () => {
+  it('keeps an open regex breaker when the list changes', () => {
     const pattern = { ...breaker, resource: 'pay.*', regex: true };
     const { sentinel, call, states } = setUp({ degrade: [pattern] });
     call('pay.a', undefined, FAILED);
@@ -104,7 +104,7 @@ describe('state over a load', () => {
     expect(states('pay.a')).to.deep.equal(['open']);
   });
 
-  it('collapses duplicates (Q21)', () => {
+  it('collapses duplicates', () => {
     const twice = { ...breaker, count: 1 };
     const { sentinel, call, states } = setUp({ degrade: [twice] });
     sentinel.loadRules({ degrade: [twice, { ...twice, id: 'copy' }] });
@@ -112,7 +112,7 @@ describe('state over a load', () => {
     expect(states('a')).to.deep.equal(['closed']);
   });
 
-  it('checks exact names before patterns, and each in list order (Q3)', () => {
+  it('checks exact names before patterns, and each in list order', () => {
     const flow = ['.*', 'a.*', 'a'].map((resource, id) => ({ id, resource, regex: id < 2, count: 0 }));
     const { call } = setUp({ flow });
     expect([call('a')!.rule!.id, call('ab')!.rule!.id]).to.deep.equal([2, 0]);

@@ -60,7 +60,7 @@ describe('imports', () => {
     expect(new Set(importers)).to.deep.equal(new Set(['redis']));
   });
 
-  it('of the root load no ioredis, and an engine opens no port and sets no timer (Q22)', () => {
+  it('of the root load no ioredis, and an engine opens no port and sets no timer', () => {
     const program = `
       const { Sentinel } = require('sentinel-flow');
       const started = [];

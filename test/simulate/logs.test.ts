@@ -123,6 +123,19 @@ describe('reading access logs', () => {
       ]);
     });
 
+    it('names a request that fits one as the adapters do, and any other by its path', async () => {
+      const routes = ['/Products', 'GET:/users/:id', '/files/*'];
+      const names = {
+        'GET /products/': 'GET:/Products',
+        'HEAD /PRODUCTS': 'GET:/Products',
+        'HEAD /Users/7/': 'GET:/users/:id',
+        'HEAD /files/a': 'HEAD:/files/*',
+        'HEAD /Other/': 'HEAD:/Other/',
+      };
+      const lines = requestLines(...Object.keys(names));
+      expect(await resourcesOf(lines, { routes, named: ['HEAD:/files/*'] })).to.deep.equal(Object.values(names));
+    });
+
     it('refuses a template that is no path', async () => {
       expect(await failureOf(readLog('', { routes: ['users/:id'] }))).to.include('"users/:id"');
     });

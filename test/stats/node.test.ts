@@ -41,7 +41,7 @@ describe('statistics', () => {
     fc.assert(property, { seed: 3, numRuns: 80 });
   });
 
-  it('weigh a batch alike in completions and time (Q8)', () => {
+  it('weigh a batch alike in completions and time', () => {
     const { sentinel, clock, open } = setUp();
     const entry = open('a', { count: 5 });
     clock.tick(40);

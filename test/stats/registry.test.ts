@@ -3,7 +3,7 @@ import { FAILED, setUp } from '../support/engine.js';
 
 const flood = (times, action) => Array.from({ length: times }, (_, index) => action(`flood-${index}`));
 
-describe('bounds (Q20)', () => {
+describe('bounds', () => {
   it('keep resources, groups, origins and entrances to their limits', () => {
     const { sentinel, call } = setUp({}, { maxResources: 20, maxOrigins: 10 });
     flood(2000, (name) => call(name, { origin: name, entrance: name, group: name }));

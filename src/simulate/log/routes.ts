@@ -32,7 +32,7 @@ export function isRouteTemplate(resource: string): boolean {
   );
 }
 
-/** Names a request after the most specific template that it fits, and else after its path. */
+/** Names a request after the most specific template that it fits, as the adapters would, and else after its path. */
 export class Routes {
   private readonly root = newBranch();
 
@@ -47,13 +47,17 @@ export class Routes {
   nameOf(method: string, path: string): string {
     const name = `${method}:${path}`;
     if (this.named.has(name) || !path.startsWith('/')) return name;
-    const template = find(this.root, segmentsOf(path), 0, method);
-    return template === undefined ? name : `${method}:${template}`;
+    const segments = segmentsOf(path.toLowerCase());
+    const template = find(this.root, segments, 0, method);
+    const own = template === undefined ? name : `${method}:${template}`;
+    if (method !== 'HEAD' || this.named.has(own)) return own;
+    const getTemplate = find(this.root, segments, 0, 'GET');
+    return getTemplate === undefined ? own : `GET:${getTemplate}`;
   }
 
   private add(template: string): void {
     const [, method = '', path] = TEMPLATE.exec(template) ?? [];
-    const segments = segmentsOf(path ?? '');
+    const segments = segmentsOf(path?.toLowerCase() ?? '');
     if (path === undefined || segments.length > MAX_SEGMENTS) {
       throw new TypeError(`a route must be like /users/:id or GET:/users/:id, not ${quote(template)}`);
     }

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { setUp } from '../../support/engine.js';
 
 describe('authority rules', () => {
-  it('all apply, with their names trimmed (Q18)', () => {
+  it('all apply, with their names trimmed', () => {
     const authority = [
       { resource: 'a', limitApp: 'x, y ,z' },
       { resource: 'a', limitApp: 'z', strategy: 1 },

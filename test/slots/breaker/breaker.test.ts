@@ -29,7 +29,7 @@ describe('a breaker', () => {
     expect(changes).to.deep.equal(['open', 'half-open', 'closed']);
   });
 
-  it('opens at a ratio of 1 on five of five, and not on four (Q5)', () => {
+  it('opens at a ratio of 1 on five of five, and not on four', () => {
     for (const more of [{ count: 1 }, { grade: 'slowRatio', count: 5, slowRatioThreshold: 1 }]) {
       for (const [bad, state] of [
         [5, 'open'],
@@ -99,7 +99,7 @@ describe('probes', () => {
     expect(call('a')).to.equal(undefined);
   });
 
-  it('alone decide (Q1)', () => {
+  it('alone decide', () => {
     const { open, fail, clock, states } = withBreaker();
     const early = open('a');
     fail(5);
@@ -124,7 +124,7 @@ describe('probes', () => {
     expect(states('a')).to.deep.equal(['closed', 'closed']);
   });
 
-  it('are replaced when late, after twice as long each time, and then decide nothing (Q4)', () => {
+  it('are replaced when late, after twice as long each time, and then decide nothing', () => {
     const { open, call, clock, states } = readyToProbe({ probeTimeoutMs: 100, minRequestAmount: 1 });
     const probes = [open('a')];
     for (const timeoutMs of [100, 200]) {

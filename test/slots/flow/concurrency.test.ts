@@ -7,7 +7,7 @@ const bulkhead = (more = {}) => ({
 const admitted = (calls) => calls.map(({ entry }) => entry !== undefined);
 
 describe('a concurrency limit', () => {
-  it('sees calls that queue after passing it (Q9)', async () => {
+  it('sees calls that queue after passing it', async () => {
     const pacing = { resource: 'a', count: 100, controlBehavior: 'pacing' };
     const cases = [
       { flow: [{ resource: 'a', grade: 'concurrency', count: 2 }, pacing] },

@@ -23,7 +23,7 @@ describe('pacing', () => {
     [5000, 50_000],
     [0.2, 2],
   ]) {
-    it(`admits ${admitted} in 10 s at ${count} a second (Q10)`, () => {
+    it(`admits ${admitted} in 10 s at ${count} a second`, () => {
       expect(saturate(withRule({ count, controlBehavior: 'pacing', maxQueueingTimeMs: 150 }), 10)).to.be.closeTo(
         admitted!,
         1,
@@ -31,7 +31,7 @@ describe('pacing', () => {
     });
   }
 
-  it('limits above 2,000 a second with warm-up, and by parameter (Q11)', () => {
+  it('limits above 2,000 a second with warm-up, and by parameter', () => {
     expect(
       saturate(withRule({ count: 9000, controlBehavior: 'warmUpPacing', maxQueueingTimeMs: 150 }), 1),
     ).to.be.closeTo(3000, 2);
@@ -52,7 +52,7 @@ describe('pacing', () => {
     expect(second.entry.waitedMs).to.equal(10_000);
   });
 
-  it('has a queue for each other origin and each matching resource (Q14, Q24)', () => {
+  it('has a queue for each other origin and each matching resource', () => {
     const flow = [
       { resource: 'a.*', regex: true, limitApp: 'other', count: 1, controlBehavior: 'pacing' },
       { resource: 'a1', limitApp: 'named', count: 9 },
@@ -70,7 +70,7 @@ describe('pacing', () => {
 });
 
 describe('warm-up', () => {
-  it('admits at least one call from a count of 1, and none at 0 (Q12)', () => {
+  it('admits at least one call from a count of 1, and none at 0', () => {
     for (const warmUpPeriodSec of [1, 10]) {
       for (const count of [1, 2])
         expect(withRule({ count, controlBehavior: 'warmUp', warmUpPeriodSec }).passes(5, 'a')).to.equal(1);
@@ -79,7 +79,7 @@ describe('warm-up', () => {
       expect(withRule({ count: 0, controlBehavior }).passes(5, 'a')).to.equal(0);
   });
 
-  it('cools down from exactly the warning level (Q13)', () => {
+  it('cools down from exactly the warning level', () => {
     // 30 tokens at most, and the warning level at 15.
     const { passes, clock } = withRule({ count: 30, controlBehavior: 'warmUp', warmUpPeriodSec: 1 });
     passes(10, 'a');
@@ -92,7 +92,7 @@ describe('warm-up', () => {
   });
 });
 
-describe('a high-priority call that borrows (Q6)', () => {
+describe('a high-priority call that borrows', () => {
   function full(more) {
     const context = withRule({ count: 2 }, more);
     context.passes(2, 'a');
@@ -180,7 +180,7 @@ describe('windowMs', () => {
   });
 });
 
-describe('a cluster rule with no coordinator (Q25)', () => {
+describe('a cluster rule with no coordinator', () => {
   it('is enforced as for a fleet of one', () => {
     expect(withRule({ count: 5, clusterMode: true }).passes(9, 'a')).to.equal(5);
     expect(withRule({ count: 5, clusterMode: true, limitApp: 'app' }).passes(9, 'a')).to.equal(9);

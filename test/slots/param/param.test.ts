@@ -17,7 +17,7 @@ describe('hot parameters', () => {
     expect(passes(1, 'a', args('x'))).to.equal(1);
   });
 
-  it('resolve a negative index on each call (Q15)', () => {
+  it('resolve a negative index on each call', () => {
     const { passes, sentinel } = withRule({ paramIdx: -1 });
     expect([
       passes(1, 'a', args('p', 'x')),
@@ -27,7 +27,7 @@ describe('hot parameters', () => {
     expect(sentinel.getRules().paramFlow[0]!.paramIdx).to.equal(-1);
   });
 
-  it('know one number type, and skip null elements (Q16)', () => {
+  it('know one number type, and skip null elements', () => {
     const paramFlowItemList = [
       { object: 7, classType: 'long', count: 3 },
       { object: '9007199254740993', classType: 'long', count: 2 },
@@ -38,7 +38,7 @@ describe('hot parameters', () => {
     expect(passes(3, 'a', args([null, 'x']))).to.equal(1);
   });
 
-  it('keep running counts exact through reloads, floods and changed arguments (Q16)', () => {
+  it('keep running counts exact through reloads, floods and changed arguments', () => {
     const { sentinel, open, passes, call } = withRule({ grade: 'concurrency' }, { maxParamValues: 5 });
     const ids = ['x'];
     const entry = open('a', args(ids));

@@ -8,7 +8,7 @@ import { setUp } from '../../support/engine.js';
 const inbound = { inbound: true };
 
 describe('system rules', () => {
-  it('are not switched off by an empty rule (Q17)', () => {
+  it('are not switched off by an empty rule', () => {
     const { passes } = setUp({ system: [{ qps: 2 }, {}] });
     expect([passes(5, 'a', inbound), passes(5, 'a')]).to.deep.equal([2, 5]);
   });
