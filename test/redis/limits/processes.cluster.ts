@@ -1,3 +1,5 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { eventually } from '../../support/eventually.js';
@@ -161,24 +163,28 @@ describe('fleet-wide limits over real processes', () => {
     });
   }
 
+  const configure = (name: string, value: string) => () => fleet.redis.client.config('SET', name, value);
+  async function failToSave() {
+    const { client } = fleet.redis;
+    const [, folder] = (await client.config('GET', 'dir')) as string[];
+    // A folder stands where the snapshot should go.
+    mkdirSync(join(folder!, 'dump.rdb'));
+    await client.config('SET', 'save', '3600 1');
+    await client.bgsave();
+    await eventually(async () => (await client.info('persistence')).includes('rdb_last_bgsave_status:err'));
+  }
   const refusals = {
-    'out of memory': [
-      ['CONFIG', 'SET', 'maxmemory', '1'],
-      ['CONFIG', 'SET', 'maxmemory', '0'],
-    ],
-    'unable to write': [
-      ['CONFIG', 'SET', 'min-replicas-to-write', '1'],
-      ['CONFIG', 'SET', 'min-replicas-to-write', '0'],
-    ],
+    'out of memory': [configure('maxmemory', '1'), configure('maxmemory', '0')],
+    'unable to save': [failToSave, configure('save', '')],
   } as const;
   for (const [trouble, [begin, end]] of Object.entries(refusals)) {
     it(`use the share while Redis is ${trouble}, and the whole limit afterwards`, async () => {
       const [sentinel] = await fleet.several(2, flow({ count: 10, windowMs: HOUR }));
-      await fleet.redis.client.call(...begin);
+      await begin();
       try {
         expect(await passes(sentinel, 50)).to.equal(5);
       } finally {
-        await fleet.redis.client.call(...end);
+        await end();
       }
       await untilCluster('up', sentinel);
       expect(await passes(sentinel, 50)).to.equal(10);
