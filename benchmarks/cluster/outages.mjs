@@ -4,7 +4,6 @@ import { times, trouble } from './rig.mjs';
 const LIMIT = 1000;
 const DEADLINE_MS = 50;
 /** A wait ends by a timer, which cannot fire early, and a loop turn in which a reply may still be read. */
-const SLACK_MS = 10;
 const FREEZE_AT_MS = 1500;
 
 function frozenRun(rig, settings, perSecond, frozenMs, afterMs) {
@@ -47,8 +46,8 @@ export async function frozenRows(rig) {
     row(
       'Redis frozen: longest wait',
       ({ longest }) => `${longest.toFixed(1)} ms`,
-      `the ${DEADLINE_MS} ms deadline, allowing ${SLACK_MS} ms more for a late timer`,
-      ours.longest <= DEADLINE_MS + SLACK_MS,
+      `the ${DEADLINE_MS} ms deadline`,
+      ours.longest <= DEADLINE_MS,
     ),
     row('Redis frozen: p99 after that', ({ p99 }) => `${p99.toFixed(2)} ms`, '1 ms', ours.p99 < 1),
     row(

@@ -101,7 +101,7 @@ async function measureMode({ name, pooled }, timing, guards) {
       met: capacity >= 400,
     },
     {
-      measure: `4x, ${name}: most goodput possible, at ${Math.round(refusalMs * 1000)} us for an empty reply`,
+      measure: `4x, ${name}: estimated ceiling on goodput, at ${Math.round(refusalMs * 1000)} us for an empty reply`,
       ours: ceiling.toFixed(2),
     },
     ...[2, 4].flatMap((load) => [
