@@ -12,8 +12,8 @@ import { warnOfEviction, type ParamContext, type ValueTable } from '../value-tab
 import { refuseValue, type ParamValue } from '../values.js';
 
 const MIN_SWEEP_SIZE = 64;
-/** Idle counters are looked for each time that this many have been made. */
-const COUNTERS_PER_SWEEP = 2048;
+/** Idle counters are looked for each time that this many have been made, or sooner in a smaller table. */
+const MAX_COUNTERS_PER_SWEEP = 2048;
 /** A counter that is used less often holds no tokens, and no news that is still trusted. */
 const IDLE_MS = 250;
 
@@ -28,7 +28,9 @@ export class ValueGates implements GateRule<ParamValue> {
   private sweepAtSize = MIN_SWEEP_SIZE;
   /** The gates that have a counter, which is most of a gate's memory. The rest keep only their share. */
   private connected: Gate<ParamValue>[] = [];
-  private countersUntilSweep = COUNTERS_PER_SWEEP;
+  /** An evicted gate stays in `connected` until a sweep, so this bounds memory beside `maxParamValues`. */
+  private readonly countersPerSweep: number;
+  private countersUntilSweep: number;
 
   constructor(
     public rule: ParamFlowRule,
@@ -37,6 +39,8 @@ export class ValueGates implements GateRule<ParamValue> {
   ) {
     const name = `the paramFlow rule on ${quote(rule.resource)}`;
     this.table = table;
+    this.countersPerSweep = Math.max(MIN_SWEEP_SIZE, Math.min(MAX_COUNTERS_PER_SWEEP, context.maxParamValues));
+    this.countersUntilSweep = this.countersPerSweep;
     this.counters = context.fleet?.limits.counters(ruleKey, name, kindOf(rule), context.clock);
     // `max` would allocate for every value at once; `maxSize` grows with use.
     this.recent = new LRUCache({
@@ -90,7 +94,7 @@ export class ValueGates implements GateRule<ParamValue> {
       if (!inUse) gate.counter = undefined;
       return inUse;
     });
-    this.countersUntilSweep = COUNTERS_PER_SWEEP;
+    this.countersUntilSweep = this.countersPerSweep;
   }
 
   private onEvicted(gate: Gate<ParamValue>, subject: string): void {
