@@ -3,7 +3,6 @@ import { times, trouble } from './rig.mjs';
 
 const LIMIT = 1000;
 const DEADLINE_MS = 50;
-/** A wait ends by a timer, which cannot fire early, and a loop turn in which a reply may still be read. */
 const FREEZE_AT_MS = 1500;
 
 function frozenRun(rig, settings, perSecond, frozenMs, afterMs) {
